@@ -1,0 +1,5 @@
+import { redisServerProgram } from "./programs.js";
+
+export function mochaGlobalSetup(): void {
+  redisServerProgram();
+}
