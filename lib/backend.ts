@@ -39,10 +39,12 @@ export interface Claim {
   readonly generation: string | undefined;
   /** A hint: it follows a `leaveFree` withdrawal, and may take the lock ahead of the queue if it is still free. */
   readonly barge: boolean;
-  /** How many tasks of this process wait on this claim. For `inspect` only; `attempt` and `renew` may store it. */
+  /** How many tasks share this claim, its holder included. For `inspect` only; `attempt` and `renew` may store it. */
   readonly tasks: number;
   /** The highest token used under this claim, or 0 before its grant. */
   readonly token: number;
+  /** How far `token` is above the grant's, after passing between tasks. */
+  readonly passes: number;
   /** The back end sets this once the store may have heard of the claim. Only then is it withdrawn. */
   sent: boolean;
 }
