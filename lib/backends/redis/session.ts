@@ -1,0 +1,103 @@
+import type { Redis } from "ioredis";
+import { bareCopy } from "./client.js";
+
+/** The connection ended before the reply came, so the command may or may not have run. */
+export class Disconnected extends Error {}
+
+/** The last stretch of a silence is timed apart, so that replies that piled up behind a stalled loop are read. */
+const LAST_LOOK = 20;
+
+/** A cause that is safe to show: ioredis attaches the failed command to its errors, AUTH's password included. */
+export function withoutSecrets(error: unknown): Error {
+  const { message, code } = error as NodeJS.ErrnoException;
+  const text = (message || code || String(error)).replace(/, with args beginning with.*/s, "");
+  return Object.assign(new Error(text), code && { code });
+}
+
+/** One connection, from its opening to its first fault. It ends when the server is silent for `timeout`. */
+export class Session {
+  readonly client: Redis;
+  private readonly pending = new Set<(error: Error) => void>();
+  private heardAt = 0;
+  private watch: NodeJS.Timeout | undefined;
+  private ended: Disconnected | undefined;
+
+  constructor(
+    template: Redis,
+    private timeout: number,
+    private readonly onEnd: (cause: Error) => void,
+  ) {
+    this.client = bareCopy(template, Math.max(timeout, 1000));
+    // Any error ends it: after a failed SELECT, for one, ioredis would carry on in database 0.
+    this.client.on("error", (error) => this.end(error));
+    this.client.on("end", () => this.end(new Error("the connection was closed")));
+  }
+
+  get isOpen(): boolean {
+    return !this.ended;
+  }
+
+  async open(): Promise<void> {
+    const { timeout } = this;
+    // TLS and Sentinel take several round trips.
+    this.timeout = Math.max(timeout, 1000);
+    await this.track(this.client.connect());
+    this.timeout = timeout;
+    clearTimeout(this.watch);
+    this.watch = undefined;
+  }
+
+  /** Rejects with `Disconnected`, or with the server's own error. */
+  call<Reply>(command: string, args: string[] = []): Promise<Reply> {
+    if (this.ended) return Promise.reject(this.ended);
+    return this.track(this.client.call(command, args) as Promise<Reply>);
+  }
+
+  end(error: unknown): void {
+    if (this.ended) return;
+    const cause = withoutSecrets(error);
+    this.ended = Object.assign(new Disconnected(cause.message), cause);
+    clearTimeout(this.watch);
+    // Disconnecting a client that has ended would start a timer that nothing stops.
+    if (this.client.status !== "end") this.client.disconnect();
+    for (const reject of this.pending) reject(this.ended);
+    this.onEnd(cause);
+  }
+
+  private track<Reply>(reply: Promise<Reply>): Promise<Reply> {
+    if (this.pending.size === 0) this.heardAt = performance.now();
+    this.watch ??= setTimeout(this.suspect, this.timeout);
+    return new Promise((resolve, reject) => {
+      this.pending.add(reject);
+      reply.then(
+        (value) => {
+          this.heard(reject);
+          resolve(value);
+        },
+        (error: Error) => {
+          if (error.name !== "ReplyError") return this.end(error);
+          this.heard(reject);
+          reject(withoutSecrets(error));
+        },
+      );
+    });
+  }
+
+  private heard(reject: (error: Error) => void): void {
+    this.pending.delete(reject);
+    if (this.pending.size > 0) this.heardAt = performance.now();
+  }
+
+  private readonly suspect = (): void => {
+    const { heardAt } = this;
+    const left = heardAt + this.timeout - performance.now();
+    if (this.pending.size === 0) this.watch = undefined;
+    else if (left > 0) this.watch = setTimeout(this.suspect, left);
+    else {
+      this.watch = setTimeout(() => {
+        if (this.pending.size === 0 || this.heardAt !== heardAt) this.suspect();
+        else this.end(new Error(`no reply for ${this.timeout} ms`));
+      }, LAST_LOOK);
+    }
+  };
+}
