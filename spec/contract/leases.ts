@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "chai";
+import { aborted, expectCode, failsWith, failure, queued } from "../support/expect.js";
+import type { Specs } from "../support/specs.js";
+import { isFree, type Variant, WATCHDOG, withHold } from "./variants.js";
+
+export function leaseSpecs(spec: Specs, { get }: Variant): void {
+  spec.slow("is renewed by the watchdog until it is released", async ({ open, b }) => {
+    const hold = await get(open({ watchdogTimeout: WATCHDOG })).acquire();
+    expect(await get(b).tryAcquire({ wait: 2.5 * WATCHDOG })).to.equal(null);
+    expect(hold.signal.aborted).to.equal(false);
+    await hold.release();
+  });
+
+  spec.slow("tells the holder before its fixed lease lets the next one in", async ({ a, b }) => {
+    await Promise.all([a.ready(), b.ready()]);
+    const start = performance.now();
+    const first = await get(a).acquire({ lease: 1000 });
+    const { signal } = first;
+    const second = await get(b).acquire();
+    expectCode(signal.reason, "LOCK_LOST");
+    expect(performance.now() - start).to.be.above(900);
+    expect(second.token).to.be.above(first.token);
+
+    await failsWith("LOCK_LOST", first.extend(5000));
+    await failsWith("LOCK_LOST", first.release());
+    await first.release();
+    expect(await isFree(get(a))).to.equal(false);
+    await second.release();
+  });
+
+  spec.slow("counts a lease from the grant, however long the wait", async ({ a, b }) => {
+    const first = await get(a).acquire();
+    const waiter = get(b).acquire({ lease: 1500 });
+    await queued(get(b));
+    await sleep(2000);
+    const releasedAt = performance.now();
+    await first.release();
+    await aborted((await waiter).signal);
+    expect(performance.now() - releasedAt).to.be.above(1200);
+  });
+
+  spec.slow("extends a lease from now", async ({ a, b }) => {
+    const hold = await get(a).acquire({ lease: 1500 });
+    await hold.extend(60_000);
+    expect(await get(b).tryAcquire({ wait: 2000 })).to.equal(null);
+    expect(hold.signal.aborted).to.equal(false);
+    await hold.extend(500);
+    await (await get(b).acquire({ wait: 15_000 })).release();
+    expectCode(hold.signal.reason, "LOCK_LOST");
+  });
+
+  spec.slow("reports a callback that outlived its lease, unless it threw", async ({ a }) => {
+    const outlive = ({ signal }) => aborted(signal);
+    await failsWith("LOCK_LOST", withHold(get(a), outlive, { lease: 700 }));
+    const problem = new Error("its own");
+    const outliveAndThrow = (hold) => outlive(hold).then(() => Promise.reject(problem));
+    expect(await failure(withHold(get(a), outliveAndThrow, { lease: 700 }))).to.equal(problem);
+  });
+
+  spec("tells a holder that was forced out, and lets the waiter in", async ({ a, b, c }) => {
+    const first = await get(a).acquire();
+    const waiter = get(b).acquire();
+    await queued(get(b));
+    expect(await get(c).forceUnlock()).to.equal(true);
+    expectCode(await aborted(first.signal), "LOCK_LOST");
+    const second = await waiter;
+    await failsWith("LOCK_LOST", first.release());
+    expect(await isFree(get(c))).to.equal(false);
+    await second.release();
+    expect(await get(c).forceUnlock()).to.equal(false);
+  });
+}

@@ -1,0 +1,4 @@
+import { memory } from "../support/redis-stores.js";
+import { contractSuite } from "./suite.js";
+
+contractSuite(memory);

@@ -1,0 +1,4 @@
+import { singleRedis } from "../support/redis-stores.js";
+import { processFaultSuite } from "./suite.js";
+
+processFaultSuite(singleRedis());

@@ -1,0 +1,4 @@
+import { singleRedis } from "../support/redis-stores.js";
+import { contractSuite } from "./suite.js";
+
+contractSuite(singleRedis());

@@ -1,0 +1,52 @@
+/// <reference types="mocha" />
+import type { Feature, RunningStore, Store } from "./store.js";
+import { World } from "./world.js";
+
+type Body = (world: World) => Promise<unknown>;
+
+export interface Specs {
+  /** Like mocha's `it`, in a namespace of its own. */
+  (title: string, body: Body): void;
+  /** A spec that mostly waits for time to pass. These run side by side, while the others go on. */
+  slow(title: string, body: Body): void;
+  group(title: string, define: () => void): void;
+  has(feature: Feature): boolean;
+}
+
+/** Starts the store around the specs that `define` declares. */
+export function describeOn(store: Store, title: string, define: (spec: Specs) => void): void {
+  describe(`${title} on ${store.title}`, () => {
+    const path: string[] = [];
+    const slow: { title: string; body: Body; outcome?: Promise<void> }[] = [];
+    let running: RunningStore | undefined;
+
+    before(async () => {
+      running = await store.start();
+      for (const spec of slow) {
+        spec.outcome = World.run(running, spec.body);
+        spec.outcome.catch(() => {});
+        // Starting all in one turn would stall the event loop for longer than their short leases allow.
+        await new Promise((resolve) => setTimeout(resolve, 25));
+      }
+    });
+
+    after(async () => {
+      await Promise.allSettled(slow.flatMap(({ outcome }) => outcome ?? []));
+      await running?.stop();
+    });
+
+    define(Object.assign((name: string, body: Body) => void it(name, () => World.run(running!, body)), {
+      slow: (name: string, body: Body) => void slow.push({ title: [...path, name].join(": "), body }),
+      has: (feature: Feature) => store.features.includes(feature),
+      group(name: string, defineGroup: () => void) {
+        path.push(name);
+        describe(name, defineGroup);
+        path.pop();
+      },
+    }));
+
+    describe("over time", () => {
+      for (const spec of slow) it(spec.title, () => spec.outcome);
+    });
+  });
+}
