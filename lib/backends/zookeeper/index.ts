@@ -1,6 +1,46 @@
 import type { Backend, BackendContext } from "../../backend.js";
-import { CoordinatorError } from "../../errors.js";
+import { parseAddress } from "./address.js";
+import { Changes } from "./changes.js";
+import { Claims } from "./claims.js";
+import { readContenders, scan, takeSnapshot } from "./inspection.js";
+import { resourcePath } from "./layout.js";
+import { listLatest } from "./nodes.js";
 
-export function createZooKeeperBackend(_target: string, _context: BackendContext): Backend {
-  throw new CoordinatorError("UNSUPPORTED", "This back end is not built yet.");
+/** A claim is an ephemeral sequential node, and its lease is the session. */
+export function createZooKeeperBackend(url: string, context: BackendContext): Backend {
+  const claims = new Claims(parseAddress(url, context.prefix), context);
+  const { session, janitor } = claims;
+  const changes = new Changes(session, janitor);
+
+  return {
+    title: "ZooKeeper",
+    features: new Set(["arrival order", "counters"]),
+    tokensPerMs: 0,
+    counters: changes,
+
+    ready: () => session.run(async () => {}),
+    isConnected: () => session.link !== undefined,
+    attempt: (claim) => claims.attempt(claim),
+    renew: (claim, lease) => claims.renew(claim, lease),
+    withdraw: (claim, how) => claims.withdraw(claim, how),
+    flush: () => session.link?.flush(),
+    scan: () => scan(session),
+    close: () => claims.close(),
+
+    inspect(resource) {
+      const path = resourcePath(session.root, resource);
+      return session.run(async (link) => {
+        await claims.publish(link, path);
+        return takeSnapshot(session, link, path, resource.kind, await listLatest(link, path));
+      });
+    },
+
+    evict: (resource, token) =>
+      changes.apply(resource, async (listing, path, link) => {
+        await claims.publish(link, path);
+        const contenders = await readContenders(link, path, resource.kind, listing);
+        const victims = contenders.filter((one) => one.holds && (token === undefined || one.token === token));
+        return victims.map(({ node }) => ({ type: "remove", path: `${path}/${node}` }));
+      }),
+  };
 }
