@@ -1,5 +1,5 @@
 import { expect } from "chai";
-import { failsWith } from "../support/expect.js";
+import { failsWith, mustNotRun } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { variantsFor, withHold } from "./variants.js";
 
@@ -24,7 +24,7 @@ export function argumentSpecs(spec: Specs): void {
     for (const getter of getters) await refuses(bad, (name) => a[getter](name));
     await refuses(BAD_NAMES, (name) => a.getLock(name));
     await refuses(BAD_NAMES, (name) => a.getSegmentedLock(name, { segments: 2 }));
-    await refuses(BAD_NAMES, (name) => a.runOnce(name, expect.fail, { remember: 0 }));
+    await refuses(BAD_NAMES, (name) => a.runOnce(name, mustNotRun, { remember: 0 }));
   });
 
   spec("refuses bad options on every primitive, by rejecting", async ({ a }) => {
@@ -79,8 +79,8 @@ export function argumentSpecs(spec: Specs): void {
   });
 
   spec("refuses bad jobs and settings", async ({ a, open }) => {
-    await refuses([...BAD_DURATIONS, undefined], (remember) => a.runOnce("x", expect.fail, { remember }));
-    await refuses([undefined], (options) => a.runOnce("x", expect.fail, options));
+    await refuses([...BAD_DURATIONS, undefined], (remember) => a.runOnce("x", mustNotRun, { remember }));
+    await refuses([undefined], (options) => a.runOnce("x", mustNotRun, options));
     await refuses([undefined], (fn) => a.runOnce("x", fn, { remember: 0 }));
     await refuses([undefined], (fn) => a.getLeaderElection("x").run(fn));
     await refuses(["curator"], (interop) => a.getLock("x", { interop }));

@@ -1,5 +1,16 @@
 import { expect } from "chai";
-import { aborted, collect, elsewhere, expectCode, failsWith, failure, gate, queued, watch } from "../support/expect.js";
+import {
+  aborted,
+  collect,
+  elsewhere,
+  expectCode,
+  failsWith,
+  failure,
+  gate,
+  mustNotRun,
+  queued,
+  watch,
+} from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { isFree, variantsFor } from "./variants.js";
 
@@ -16,8 +27,8 @@ export function closeSpecs(spec: Specs): void {
       await failsWith("CLOSED", primitive.tryAcquire());
       await failsWith("CLOSED", primitive.inspect());
     }
-    await failsWith("CLOSED", a.runOnce("x", expect.fail, { remember: 0 }));
-    await failsWith("CLOSED", election.run(expect.fail));
+    await failsWith("CLOSED", a.runOnce("x", mustNotRun, { remember: 0 }));
+    await failsWith("CLOSED", election.run(mustNotRun));
     await failsWith("CLOSED", () => collect(a.list()));
     await failsWith("CLOSED", a.ready());
   });
@@ -67,7 +78,7 @@ export function closeSpecs(spec: Specs): void {
     await a.ready();
     const outcomes = variants.map(({ get, title }) => get(a, title).acquire());
     const settled = Promise.allSettled(outcomes);
-    await new Promise(process.nextTick);
+    await new Promise((resolve) => process.nextTick(resolve));
     await a.close({ timeout: 0 });
     await settled;
     await nothingLeft();
@@ -78,7 +89,7 @@ export function closeSpecs(spec: Specs): void {
     const lead = ({ signal }) => (leading.open(), aborted(signal));
     const leader = watch(a.getLeaderElection("x").run(lead));
     await leading.opened;
-    const candidate = failsWith("CLOSED", a.getLeaderElection("x").run(expect.fail));
+    const candidate = failsWith("CLOSED", a.getLeaderElection("x").run(mustNotRun));
     await a.close({ timeout: 30 });
     await Promise.all([candidate, Promise.allSettled([leader.promise])]);
     expect(await b.getLeaderElection("x").getLeader()).to.equal(null);

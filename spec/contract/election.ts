@@ -1,6 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
-import { aborted, expectCode, expectRising, failure, gate, queued, Room, times } from "../support/expect.js";
+import {
+  aborted,
+  expectCode,
+  expectRising,
+  failure,
+  gate,
+  mustNotRun,
+  queued,
+  Room,
+  times,
+} from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { until } from "../support/until.js";
 import { WATCHDOG } from "./variants.js";
@@ -61,10 +71,10 @@ export function electionSpecs(spec: Specs): void {
   });
 
   spec("withdraws a candidate whose signal aborts", async ({ a, b }) => {
-    expect(await election(b).run(expect.fail, { signal: AbortSignal.abort() })).to.equal(undefined);
+    expect(await election(b).run(mustNotRun, { signal: AbortSignal.abort() })).to.equal(undefined);
     await election(a).run(async () => {
       const controller = new AbortController();
-      const candidate = election(b).run(expect.fail, { signal: controller.signal });
+      const candidate = election(b).run(mustNotRun, { signal: controller.signal });
       await queued(election(b));
       controller.abort();
       expect(await candidate).to.equal(undefined);

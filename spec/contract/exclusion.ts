@@ -1,5 +1,15 @@
 import { expect } from "chai";
-import { elsewhere, expectRising, failsWith, failure, queued, Room, times, watch } from "../support/expect.js";
+import {
+  elsewhere,
+  expectRising,
+  failsWith,
+  failure,
+  mustNotRun,
+  queued,
+  Room,
+  times,
+  watch,
+} from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { isFree, type Variant, withHold } from "./variants.js";
 
@@ -57,7 +67,7 @@ export function exclusionSpecs(spec: Specs, { get }: Variant): void {
   spec("times one waiter out, and still wakes the other", async ({ a, b, nothingLeft }) => {
     const hold = await get(a).acquire();
     const start = performance.now();
-    const impatient = failsWith("ACQUIRE_TIMEOUT", () => withHold(get(b), expect.fail, { wait: 60 }));
+    const impatient = failsWith("ACQUIRE_TIMEOUT", () => withHold(get(b), mustNotRun, { wait: 60 }));
     const patient = watch(get(b).acquire());
     expect((await impatient).primitive).to.include("x");
     expect(performance.now() - start).to.be.at.least(59);
@@ -83,10 +93,10 @@ export function exclusionSpecs(spec: Specs, { get }: Variant): void {
   spec("takes nothing for a signal that aborts before the answer", async ({ a, b, nothingLeft }) => {
     await a.ready();
     expect(await failure(get(a).acquire({ signal: AbortSignal.abort("early") }))).to.equal("early");
-    for (const pause of [() => {}, () => new Promise(process.nextTick)]) {
+    for (const sent of [false, true]) {
       const controller = new AbortController();
       const waiter = failure(get(a).acquire({ signal: controller.signal }));
-      await pause();
+      if (sent) await new Promise((resolve) => process.nextTick(resolve));
       controller.abort("late");
       expect(await waiter).to.equal("late");
     }

@@ -4,13 +4,13 @@ import type { Specs } from "../support/specs.js";
 import { isFree, variantsFor } from "./variants.js";
 
 const ODD_NAMES = [
-  ...["order:{42}", "a{b", "a{}b", "a}b", "{}", "{a}b", "{a}c"],
-  ...["a", "A", "a ", " ", "a/b", "a%2Fb", "/", ".", "..", "a/../b", "a:b", "a\\b", "lock-0000000001", "zookeeper"],
-  ...["*", "?", "[a]", "%s %d", "'\"]]--", "a\r\nb", "a\u0000b", "a\u0000c", "\u007f\u0085\uffff"],
-  ...["0", "00", "1e3", "token", "__proto__", "constructor", "库存", "😀", "\u00e9", "e\u0301"],
+  ["order:{42}", "a{b", "a{}b", "a}b", "{}", "{a}b", "{a}c"],
+  ["a", "A", "a ", " ", "a/b", "a%2Fb", "/", ".", "..", "a/../b", "a:b", "a\\b", "lock-0000000001", "zookeeper"],
+  ["*", "?", "[a]", "%s %d", "'\"]]--", "a\r\nb", "a\u0000b", "a\u0000c", "\u007f\u0085\uffff"],
+  ["0", "00", "1e3", "token", "__proto__", "constructor", "库存", "😀", "\u00e9", "e\u0301"],
   "x".repeat(1024),
   "é".repeat(512),
-];
+].flat();
 
 export function nameSpecs(spec: Specs): void {
   spec("may be any text, and no two collide", async ({ a, b }) => {

@@ -196,7 +196,7 @@ export function processFaultSpecs(spec: Specs): void {
 
   spec.slow("a writer enters once the live reader leaves, though another reader died", async ({ open, b, child }) => {
     const doomed = await child({ watchdogTimeout });
-    await doomed.run(async ({ coordinator }) => void (await coordinator.getReadWriteLock("x").readLock().lock()));
+    await doomed.run(({ coordinator }) => coordinator.getReadWriteLock("x").readLock().tryLock(10_000));
     const live = await open({ watchdogTimeout }).getReadWriteLock("x").readLock().acquire();
     await doomed.kill();
     const writer = watch(

@@ -65,10 +65,7 @@ export function reentrySpecs(spec: Specs, { get }: Variant): void {
 
   spec("makes work that outlives the hold queue like anyone else", async ({ a, b }) => {
     const later = gate();
-    let straggler;
-    await get(a).withLock(() => {
-      straggler = later.opened.then(() => get(a).tryLock());
-    });
+    const [straggler] = await get(a).withLock(() => [later.opened.then(() => get(a).tryLock())]);
     await using _other = await get(b).acquire();
     later.open();
     expect(await straggler).to.equal(false);

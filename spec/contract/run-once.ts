@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
-import { failure, gate, times } from "../support/expect.js";
+import { failure, gate, mustNotRun, times } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { until } from "../support/until.js";
 import { WATCHDOG } from "./variants.js";
@@ -26,9 +26,9 @@ export function runOnceSpecs(spec: Specs): void {
     await b.ready();
     const { value } = await a.runOnce("report", ({ token }) => token, { remember });
     expect(value).to.satisfy(Number.isSafeInteger);
-    expect(await a.runOnce("report", expect.fail, { remember })).to.eql({ ran: false });
+    expect(await a.runOnce("report", mustNotRun, { remember })).to.eql({ ran: false });
     await a.close();
-    expect(await b.runOnce("report", expect.fail, { remember })).to.eql({ ran: false });
+    expect(await b.runOnce("report", mustNotRun, { remember })).to.eql({ ran: false });
     expect(await b.runOnce("another", () => 1, { remember })).to.eql({ ran: true, value: 1 });
   });
 
@@ -40,7 +40,7 @@ export function runOnceSpecs(spec: Specs): void {
   });
 
   spec("does not run again inside itself", async ({ a }) => {
-    const job = () => a.runOnce("report", expect.fail, { remember: 0 });
+    const job = () => a.runOnce("report", mustNotRun, { remember: 0 });
     expect(await a.runOnce("report", job, { remember: 0 })).to.eql({ ran: true, value: { ran: false } });
   });
 
@@ -58,7 +58,7 @@ export function runOnceSpecs(spec: Specs): void {
     let endedAt = 0;
     const job = async () => {
       await sleep(2 * WATCHDOG);
-      expect(await b.runOnce("report", expect.fail, { remember })).to.eql({ ran: false });
+      expect(await b.runOnce("report", mustNotRun, { remember })).to.eql({ ran: false });
       endedAt = performance.now();
     };
     await open({ watchdogTimeout: WATCHDOG }).runOnce("report", job, { remember: 2000 });

@@ -11,7 +11,7 @@ export interface Variant {
   /** It is a whole Lock, with ownership. */
   reentrant?: boolean;
   needs?: Feature;
-  get(coordinator: Coordinator, name?: string);
+  get(this: void, coordinator: Coordinator, name?: string);
 }
 
 const variants: Variant[] = [

@@ -26,6 +26,10 @@ export async function failsWith(code: Code, action: Promise<unknown> | (() => un
   return expectCode(await failure(action), code);
 }
 
+export function mustNotRun(): never {
+  return expect.fail("This callback should not have run.");
+}
+
 /** The signal's reason, once it has aborted. */
 export async function aborted(signal: AbortSignal): Promise<unknown> {
   if (!signal.aborted) await once(signal, "abort", { signal: AbortSignal.timeout(15_000) });
