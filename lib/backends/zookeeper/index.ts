@@ -31,7 +31,9 @@ export function createZooKeeperBackend(url: string, context: BackendContext): Ba
       const path = resourcePath(session.root, resource);
       return session.run(async (link) => {
         await claims.publish(link, path);
-        return takeSnapshot(session, link, path, resource.kind, await listLatest(link, path));
+        const listing = await listLatest(link, path);
+        if (listing.exists && listing.queue.length === 0) janitor.visit(path);
+        return takeSnapshot(session, link, path, resource.kind, listing);
       });
     },
 

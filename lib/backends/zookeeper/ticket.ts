@@ -45,7 +45,7 @@ export class Ticket {
 
   /** How many tasks wait on it, other than the one that it is queued for or held by. */
   get behind(): number {
-    return Math.max(0, this.claim.tasks - (this.state === "held" ? 0 : 1));
+    return Math.max(0, this.claim.tasks - 1);
   }
 
   /** Its node is gone. */
