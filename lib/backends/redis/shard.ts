@@ -1,0 +1,234 @@
+import type { BackendContext } from "../../backend.js";
+import { CoordinatorError } from "../../errors.js";
+import { deliver } from "./notices.js";
+import { failureOf, type Operation, type Receipt } from "./protocol.js";
+import { isRefusal, type Link, type Server, type Topology } from "./server.js";
+import { Disconnected } from "./session.js";
+
+/** How long nothing is granted on a new server process, so that holders whose locks vanished are told first. */
+const GRACE = 1000;
+/** A turn's operations are split into batches of at least this many, so that Node and Redis work at once… */
+const SMALL_BATCH = 64;
+/** …and at most this many, so that no script runs long. */
+const LARGE_BATCH = 512;
+const RETRY_PAUSE = 25;
+
+/** Replies that say that the script did not run, and may well do so shortly. */
+const PASSING = /^(NOSCRIPT|LOADING|BUSY|MASTERDOWN|NOREPLICAS)|NOREPLICAS/;
+const MOVED = /^(MOVED|ASK|TRYAGAIN|CLUSTERDOWN)/;
+const DEMOTED = /READONLY/;
+
+/** The keys under one hash tag: it batches their operations, and resends them in order after a passing fault. */
+export class Shard {
+  /** What every key and channel here starts with. */
+  readonly base: string;
+  server: Server | undefined;
+  private readonly channel: string;
+  private readonly keys: string[];
+  private link: Link | undefined;
+  private identity: string | undefined;
+  private graceEnd = 0;
+  /** Rises when a batch is given up on, so that the server can refuse it should it arrive after all. */
+  private connectionNumber = 0;
+  private known: Receipt | undefined;
+  private outbox: Operation[] = [];
+  /** Sent and failed. They go again, ahead of the outbox, once every batch in flight has been answered. */
+  private retries: Operation[] = [];
+  private trouble: Error | undefined;
+  private inFlight = 0;
+  private flushDue = false;
+  private timer: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  constructor(
+    base: string,
+    private readonly topology: Topology,
+    private readonly context: BackendContext,
+    private readonly listens: boolean,
+  ) {
+    this.base = base;
+    this.channel = `${base}to:${context.owner.id}`;
+    this.keys = [`${base}none`, `${base}token`, `${base}fence:${context.owner.id}`];
+  }
+
+  get isConnected(): boolean {
+    return this.link !== undefined && !this.trouble && performance.now() >= this.graceEnd;
+  }
+
+  submit(operation: Operation): void {
+    this.outbox.push(operation);
+    if (this.flushDue) return;
+    this.flushDue = true;
+    process.nextTick(this.flush);
+  }
+
+  /** Catches up with the topology. */
+  update(): void {
+    const { listener } = this.context;
+    const server = this.topology.serverFor(this.base);
+    if (server !== this.server && this.listens) {
+      this.server?.unsubscribe(this.channel);
+      server?.subscribe(this.channel, { message: (text) => this.heard(text), changed: () => listener.recheck() });
+    }
+    this.server = server;
+    const link = server?.link;
+    if (link !== this.link) {
+      this.link = link;
+      this.known = undefined;
+      if (link && this.identity !== undefined) {
+        if (link.identity !== this.identity) this.graceEnd = performance.now() + GRACE;
+        listener.recheck();
+      }
+      this.identity = link?.identity ?? this.identity;
+    }
+    this.flush();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.flush();
+  }
+
+  readonly flush = (): void => {
+    this.flushDue = false;
+    if (this.outbox.length === 0 && this.retries.length === 0) return;
+    const { link } = this;
+    if (this.closed) return this.rejectAll();
+    if (!link || this.retries.length > 0) return this.holdBack();
+    const now = performance.now();
+    let operations = this.outbox;
+    this.outbox = [];
+    if (now < this.graceEnd) {
+      this.outbox = operations.filter((operation) => operation.attempting);
+      operations = operations.filter((operation) => !operation.attempting);
+      for (const operation of this.outbox) operation.deadline = 0;
+      this.wakeIn(RETRY_PAUSE);
+    }
+    const size = Math.min(Math.max(Math.ceil(operations.length / 4), SMALL_BATCH), LARGE_BATCH);
+    if (operations.length > size) {
+      for (let at = 0; at < operations.length; at += size) this.send(link, operations.slice(at, at + size), now);
+    } else if (operations.length > 0) this.send(link, operations, now);
+  };
+
+  private send(link: Link, operations: Operation[], sentAt: number): void {
+    const hearing = `${this.server?.hears(this.channel) ? "listening" : "polling"} ${link.publishCommand}`;
+    const args = ["3", ...this.keys, this.context.owner.id, String(this.connectionNumber), hearing];
+    let grants = false;
+    for (const operation of operations) {
+      args.push(operation.name, operation.key, operation.subject, operation.argument);
+      if (operation.attempting) operation.attempting.sent = true;
+      grants ||= operation.grants;
+    }
+    this.inFlight++;
+    const failed = (error: Error): void => {
+      this.inFlight--;
+      this.fail(link, operations, sentAt, error);
+    };
+    const reply = link.evaluate(args);
+    // Right behind the script, to save a round trip. The reply is asked again in case replicas have just appeared.
+    const replicated = grants && link.replicasNeeded > 0 ? link.replicated().catch((error: Error) => error) : undefined;
+    reply.then((text) => {
+      if (!replicated && !(grants && link.replicasNeeded > 0))
+        return this.answered(link, operations, sentAt, text, true);
+      (replicated ?? link.replicated()).then(
+        (done) => (done instanceof Error ? failed(done) : this.answered(link, operations, sentAt, text, done, true)),
+        failed,
+      );
+    }, failed);
+  }
+
+  private answered(link: Link, operations: Operation[], sentAt: number, text: string, safe: boolean, waited = false) {
+    this.inFlight--;
+    if (this.retries.length === 0) this.trouble = undefined;
+    const lines = text.split("\n");
+    const receipt = { sentAt, micros: Number(lines[operations.length]) };
+    if (receipt.micros > 0 && link === this.link) this.known = receipt;
+    for (let index = 0; index < operations.length; index++) {
+      const operation = operations[index] as Operation;
+      const result = lines[index] as string;
+      if (result.startsWith("error ")) this.fail(link, [operation], sentAt, new Error(result.slice(6)));
+      else if (!safe && (result === "renewed" || result.startsWith("granted "))) {
+        this.retry([operation], sentAt, new Error(`fewer than ${link.replicasNeeded} replicas acknowledged the write`));
+      } else {
+        try {
+          operation.resolve(operation.read(result, receipt, operation));
+        } catch (error) {
+          operation.reject(error as Error);
+        }
+      }
+    }
+    const trusted = (waited ? safe : link.replicasNeeded === 0) && sentAt >= this.graceEnd;
+    for (const notice of lines.slice(operations.length + 1)) {
+      deliver(notice, trusted ? receipt : undefined, false, this.context.listener);
+    }
+  }
+
+  private heard(text: string): void {
+    const trusted = this.isConnected && this.link?.replicasNeeded === 0 && this.retries.length === 0;
+    for (const notice of text.split("\n"))
+      deliver(notice, trusted ? this.known : undefined, true, this.context.listener);
+  }
+
+  private fail(link: Link, operations: Operation[], sentAt: number, error: Error): void {
+    if (error instanceof Disconnected) {
+      this.connectionNumber++;
+      for (const operation of operations) operation.resent = true;
+    } else if (MOVED.test(error.message)) this.topology.refresh();
+    else if (DEMOTED.test(error.message)) link.abandon(error);
+    else if (!PASSING.test(error.message)) {
+      for (const operation of operations) operation.reject(failureOf(operation, this.address, error));
+      return;
+    }
+    this.retry(operations, sentAt, error);
+  }
+
+  private retry(operations: Operation[], sentAt: number, cause: Error): void {
+    // The first retry is at once: after NOSCRIPT or a reset, it will do.
+    const pause = this.trouble ? RETRY_PAUSE : 0;
+    this.trouble = cause;
+    for (const operation of operations) {
+      operation.deadline ||= sentAt + this.context.commandTimeout;
+      this.retries.push(operation);
+    }
+    if (this.closed) this.rejectAll();
+    else this.wakeIn(pause);
+  }
+
+  /** Nothing can be sent just now. */
+  private holdBack(): void {
+    const deadline = performance.now() + this.context.commandTimeout;
+    for (let index = this.outbox.length - 1; this.outbox[index]?.deadline === 0; index--) {
+      (this.outbox[index] as Operation).deadline = deadline;
+    }
+    this.wakeIn(RETRY_PAUSE);
+  }
+
+  private wakeIn(delay: number): void {
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      const cause = (this.server ?? this.topology.seed).failure ?? this.trouble;
+      const now = !this.link && cause && isRefusal(cause) ? Infinity : performance.now();
+      const inTime = (operation: Operation): boolean => {
+        if (operation.deadline === 0 || operation.deadline > now) return true;
+        operation.reject(failureOf(operation, this.address, cause));
+        return false;
+      };
+      this.retries = this.retries.filter(inTime);
+      if (!this.link || this.trouble) this.outbox = this.outbox.filter(inTime);
+      if (this.inFlight === 0) this.outbox = this.retries.splice(0).concat(this.outbox);
+      if (!this.server) this.topology.refresh();
+      this.flush();
+    }, delay);
+  }
+
+  private rejectAll(): void {
+    clearTimeout(this.timer);
+    for (const { reject, resource } of [...this.retries.splice(0), ...this.outbox.splice(0)]) {
+      reject(new CoordinatorError("CLOSED", "The coordinator was closed.", { primitive: resource?.name }));
+    }
+  }
+
+  private get address(): string {
+    return (this.server ?? this.topology.seed).address;
+  }
+}

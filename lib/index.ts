@@ -1,0 +1,18 @@
+export type { Holder, Kind, Mode } from "./backend.js";
+export type { RedisClient } from "./backends/redis/client.js";
+export { Coordinator, type CoordinatorOptions, type FairLockOptions, type LockOptions } from "./coordinator.js";
+export { type AcquireOptions, TimeUnit } from "./engine/arguments.js";
+export type { AcquisitionEvent, CoordinatorEvents } from "./engine/events.js";
+export type { Hold } from "./engine/hold.js";
+export { CoordinatorError, type ErrorCode } from "./errors.js";
+export type { Section } from "./primitives/holding.js";
+export type { ForceUnlockOptions, Inspection } from "./primitives/inspection.js";
+export type { CountDownLatch } from "./primitives/latch.js";
+export type { CampaignOptions, Leader, LeaderElection } from "./primitives/leader-election.js";
+export type { Lock } from "./primitives/lock.js";
+export type { MultiHold } from "./primitives/multi-hold.js";
+export type { RunOnceOptions, RunOnceResult } from "./primitives/run-once.js";
+export type { SegmentedLock, SegmentHold, SegmentOptions } from "./primitives/segmented-lock.js";
+export type { PermitOptions, Semaphore } from "./primitives/semaphore.js";
+export type { ReadWriteLock } from "./primitives/single-lock.js";
+export type { CoordinatorTarget } from "./targets.js";

@@ -1,0 +1,56 @@
+import { addAbortListener } from "node:events";
+import type { Hold, TaskHold } from "../engine/hold.js";
+import { runAsOwner } from "../engine/ownership.js";
+import { settleAll } from "./holding.js";
+import type { SingleLock } from "./single-lock.js";
+
+/** A hold on every member of a multi-lock. Its `token` is the highest of theirs, and losing one aborts its signal. */
+export interface MultiHold extends Hold {
+  /** Each member's fencing token, by name. */
+  readonly tokens: Readonly<Record<string, number>>;
+}
+
+export class JointHold implements MultiHold {
+  readonly token: number;
+  readonly tokens: Record<string, number>;
+  readonly #listeners: Disposable[] = [];
+  #signal: AbortSignal | undefined;
+  readonly #holds: readonly TaskHold[];
+
+  constructor(holds: readonly TaskHold[], members: readonly SingleLock[]) {
+    this.#holds = holds;
+    this.token = holds.reduce((highest, { token }) => Math.max(highest, token), 0);
+    this.tokens = Object.fromEntries(holds.map(({ token }, index) => [members[index]?.name, token]));
+  }
+
+  get signal(): AbortSignal {
+    if (this.#signal) return this.#signal;
+    const controller = new AbortController();
+    // Not AbortSignal.any, which on Node 20 can be collected while it still has listeners.
+    for (const { signal } of this.#holds) {
+      const abort = (): void => controller.abort(signal.reason);
+      this.#listeners.push(addAbortListener(signal, abort));
+      if (signal.aborted) abort();
+    }
+    return (this.#signal = controller.signal);
+  }
+
+  release(): Promise<void> {
+    // A member that was re-entered has a signal that outlives this hold.
+    return settleAll(this.#holds.map((hold) => hold.release())).finally(() => {
+      for (const listener of this.#listeners.splice(0)) listener[Symbol.dispose]();
+    });
+  }
+
+  extend(lease: number): Promise<void> {
+    return settleAll(this.#holds.map((hold) => hold.extend(lease)));
+  }
+
+  run<Result>(fn: () => Result): Result {
+    return runAsOwner(this.#holds, fn);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
+}

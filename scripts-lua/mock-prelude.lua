@@ -1,0 +1,39 @@
+-- Put before the script on memory:// only. It makes ioredis-mock and its Lua 5.3 behave as Redis and Lua 5.1 do.
+-- The last argument is the time, in microseconds.
+
+local mockCall, mockFormat, mockNumber = redis.call, string.format, tonumber
+local mockTime = table.remove(ARGV)
+
+-- Its integers have 32 bits, so every number becomes a float.
+local function tonumber(text)
+  local number = mockNumber(text)
+  return number and number + 0.0
+end
+
+function string.format(pattern, ...)
+  return mockFormat(string.gsub(pattern, "%%d", "%%.0f"), ...)
+end
+
+function redis.call(command, key, ...)
+  if command == "TIME" then
+    return { string.sub(mockTime, 1, -7), string.sub(mockTime, -6) }
+  elseif command == "PUBSUB" then
+    return { key, 1 }
+  end
+  local reply = mockCall(command, key, ...)
+  if command == "TYPE" or (command == "SET" and reply) then
+    return { ok = reply }
+  elseif
+    (command == "ZREM" and mockCall("ZCARD", key) == 0) or (command:find("POP") and mockCall("LLEN", key) == 0)
+  then
+    mockCall("DEL", key)
+  elseif type(reply) == "userdata" then
+    local list = {}
+    for index = 1, #reply do
+      list[index] = type(reply[index]) ~= "userdata" and reply[index]
+    end
+    return list
+  end
+  return reply
+end
+redis.pcall = redis.call

@@ -1,0 +1,64 @@
+-- Which waiting processes are alive, and the notices that go to them.
+
+-- A process with waiters checks in every second.
+local CHECK_INTERVAL, ALIVE = 1000, 2500
+-- What is left to one that has lost its subscription: enough to say that it is still there.
+local UNHEARD = 300
+
+local hearing, publish = match(ARGV[3], "(%a+) (%a+)")
+local lives, notices, checkedIn = {}, {}, false
+
+local function processOf(id)
+  return match(id, "^[^:]*")
+end
+
+local function checkIn()
+  if not checkedIn then
+    call("SET", base .. "alive:" .. ARGV[1], hearing, "PX", ALIVE)
+    checkedIn = true
+  end
+end
+
+-- How much longer the process counts as alive; below 1 when it does not.
+local function lifeOf(process)
+  if process == ARGV[1] then
+    return ALIVE
+  end
+  lives[process] = lives[process] or call("PTTL", base .. "alive:" .. process)
+  return lives[process]
+end
+
+-- A killed process loses its subscription at once. So does a reconnecting one, which says "polling" next.
+local function cutLifeIfUnheard(process)
+  if process == ARGV[1] or lifeOf(process) <= UNHEARD then
+    return false
+  end
+  local subscribers =
+    redis.pcall("PUBSUB", publish == "SPUBLISH" and "SHARDNUMSUB" or "NUMSUB", base .. "to:" .. process)
+  if subscribers[2] ~= 0 or call("GET", base .. "alive:" .. process) ~= "listening" then
+    return false
+  end
+  call("PEXPIRE", base .. "alive:" .. process, UNHEARD)
+  lives[process] = UNHEARD
+  return true
+end
+
+-- A notice is "<event> <serial>" and its details.
+local function notify(id, event, details)
+  local process, serial = match(id, "^(.*):(%d+);")
+  if process then
+    notices[process] = notices[process] or {}
+    table.insert(notices[process], event .. " " .. serial .. details)
+  end
+end
+
+-- Returns the caller's own, which travel in the reply.
+local function sendNotices()
+  for process, lines in pairs(notices) do
+    if process ~= ARGV[1] then
+      -- A lost notice only delays its waiter, so it must not fail the batch.
+      redis.pcall(publish, base .. "to:" .. process, table.concat(lines, "\n"))
+    end
+  end
+  return notices[ARGV[1]] and table.concat(notices[ARGV[1]], "\n")
+end
