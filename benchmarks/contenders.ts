@@ -19,7 +19,7 @@ interface Peer {
   api?: Api;
   stores: Store["kind"][];
   primitives: Primitive[];
-  settings(scenario: Scenario): Settings[];
+  settings: (scenario: Scenario) => Settings[];
 }
 
 const pipelining = ({ tasks }: Scenario): Settings[] => (tasks > 1 ? [{}, { autoPipelining: true }] : [{}]);

@@ -51,7 +51,8 @@ function panel(scenario: Scenario, metric: Metric, rows: Row[]): Panel {
   const best = rowsOf(scenario, rows).filter(
     (row, index, all) => all.findIndex(({ library }) => library === row.library) === index,
   );
-  const bars = best.map((row) => ({
+  const shown = best.filter(({ role }) => role !== "limit" || metric === "throughput");
+  const bars = shown.map((row) => ({
     label: titleOf(row),
     value: row[metric],
     text: figure(row[metric]) + (row.stalled ? ", stalled" : ""),

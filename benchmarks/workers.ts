@@ -34,7 +34,7 @@ export class Worker {
     });
     const fail = (error: Error) => {
       this.#failure ??= error;
-      for (const { reject } of this.#pending.values()) reject(this.#failure);
+      for (const request of this.#pending.values()) request.reject(this.#failure);
     };
     this.#child.on("error", fail).stdin.on("error", fail);
     this.#child.on("exit", (code, signal) => fail(new Error(`A worker exited with ${signal ?? code}.`)));
