@@ -15,6 +15,7 @@ function assembleLua(name) {
 writeFileSync(
   "lib/backends/redis/lua.generated.ts",
   `export const SCRIPT: string = ${JSON.stringify(assembleLua("main"))};\n` +
+    `export const QUORUM_SCRIPT: string = ${JSON.stringify(assembleLua("quorum/main"))};\n` +
     `export const MOCK_PRELUDE: string = ${JSON.stringify(assembleLua("mock-prelude"))};\n`,
 );
 

@@ -1,0 +1,131 @@
+import type { Redis } from "ioredis";
+import type {
+  Backend,
+  BackendContext,
+  Claim,
+  Feature,
+  Resource,
+  Snapshot,
+  Verdict,
+  Withdrawal,
+  Withdrawn,
+} from "../../backend.js";
+import { invalid } from "../../errors.js";
+import { Claims } from "./claims.js";
+import { evict, inspect, scan } from "./inspection.js";
+import { Quorum } from "./quorum.js";
+import { Stake } from "./stake.js";
+
+/** Each permit is voted on by its number, so a request grows with its weight. */
+const MOST_PERMITS = 10_000;
+/** How long `ready` waits for a slow minority, which may turn out to be a server that was named twice. */
+const ROLL_CALL = 250;
+
+export class QuorumBackend implements Backend {
+  readonly title = "A Redlock quorum";
+  readonly features = new Set<Feature>();
+  readonly tokensPerMs = 0;
+  readonly counters = undefined;
+  private readonly quorum: Quorum;
+  private readonly claims: Claims;
+  private readonly stakes = new WeakMap<Claim, Stake>();
+  private readonly unlabelled: string;
+
+  constructor(
+    templates: readonly Redis[],
+    private readonly context: BackendContext,
+  ) {
+    const { listener, owner } = context;
+    const warned = new Set<string>();
+    this.unlabelled = JSON.stringify([owner.host, owner.pid]);
+    this.quorum = new Quorum(templates, context, {
+      missed: () => listener.recheck(),
+      notice: (text) => this.heard(text),
+      heardToken: (token) => this.claims.heardToken(token),
+      warn(message) {
+        if (!warned.has(message)) listener.warn(message);
+        warned.add(message);
+      },
+    });
+    this.claims = new Claims(this.quorum, context);
+  }
+
+  async ready(): Promise<void> {
+    const { quorum } = this;
+    const ping = (): Promise<unknown> => quorum.ask(undefined, ["ping", "", "", ""]);
+    await Promise.all([this.claims.load(), ping()]);
+    const deadline = performance.now() + ROLL_CALL;
+    while (quorum.isUp && !quorum.allTried && performance.now() < deadline) await quorum.nextChance();
+    if (!quorum.isUp) await ping();
+  }
+
+  isConnected(): boolean {
+    return this.quorum.canGrantAt(performance.now());
+  }
+
+  attempt(claim: Claim): Promise<Verdict> {
+    const problem = claim.mode === "permits" && problemWithPermits(claim);
+    const { name } = claim.resource;
+    if (problem) return Promise.reject(invalid(`Semaphore ${JSON.stringify(name)} ${problem}.`, name));
+    const stake = this.stakes.get(claim) ?? new Stake(claim, this.context.owner, this.unlabelled);
+    this.stakes.set(claim, stake);
+    stake.lease = claim.lease;
+    return this.quorum.persist(claim.resource, () => this.claims.attempt(stake));
+  }
+
+  async renew(claim: Claim, lease: number): Promise<number> {
+    const stake = this.stakes.get(claim);
+    if (!stake) return 0;
+    const kept = await this.quorum.persist(claim.resource, () => {
+      stake.lease = lease;
+      stake.token = Math.max(stake.token, claim.token);
+      if (claim.mode === "permits") stake.slots = stake.slots.split(",", claim.permits).join(",");
+      return this.claims.renew(stake);
+    });
+    return kept ? lease : 0;
+  }
+
+  withdraw(claim: Claim, how?: Withdrawal): Promise<Withdrawn> {
+    const stake = this.stakes.get(claim);
+    if (!stake) return Promise.resolve("absent");
+    if (how?.remember) return this.renew(claim, how.remember).then((lease) => (lease > 0 ? "removed" : "absent"));
+    stake.withdrawn = true;
+    return this.quorum.persist(claim.resource, () => this.claims.release(stake));
+  }
+
+  flush(): void {
+    for (const member of this.quorum.members) member.flush();
+  }
+
+  inspect(resource: Resource): Promise<Snapshot> {
+    return inspect(this.quorum, resource);
+  }
+
+  evict(resource: Resource, token?: number): Promise<boolean> {
+    return evict(this.quorum, resource, token);
+  }
+
+  scan(): AsyncIterable<Resource[]> {
+    return scan(this.quorum);
+  }
+
+  close(): Promise<void> {
+    this.quorum.close();
+    return Promise.resolve();
+  }
+
+  private heard(notice: string): void {
+    const [event, serial, delay, token] = notice.split(" ");
+    // So that the woken claim proposes a token that needs no second round.
+    this.claims.heardToken(Number(token));
+    if (event === "wake") this.context.listener.wake(Number(serial), Number(delay));
+    else if (event === "lost") this.context.listener.lost(Number(serial), "it was force-unlocked");
+  }
+}
+
+function problemWithPermits({ permits, limit }: Claim): string | undefined {
+  if (!limit) return "has no limit. Pass { permits } to getSemaphore";
+  if (permits > limit) return `has ${limit} permits in all, so a request for ${permits} could never be granted`;
+  if (permits > MOST_PERMITS) return `is on a quorum, where one request takes ${MOST_PERMITS} permits at most`;
+  return undefined;
+}

@@ -1,0 +1,88 @@
+import type { Answer, Member, Request } from "./member.js";
+
+/** How long the other servers are waited for once the outcome is known. */
+export const PATIENCE = 50;
+
+/** In the members' order. Undefined where a server was too slow. */
+export type Answers = readonly (Answer | undefined)[];
+
+export function count(answers: Answers, word?: string): number {
+  let total = 0;
+  for (const answer of answers) if (word === undefined ? typeof answer === "string" : answer === word) total++;
+  return total;
+}
+
+/** Collects one answer from each server. A dead or silent minority delays it by `PATIENCE` at most, and only once. */
+export class Poll {
+  private readonly answers: (Answer | undefined)[];
+  private closed = false;
+
+  constructor(
+    private readonly polls: Polls,
+    private readonly isDecisive: (answers: Answers) => boolean,
+    private readonly onClose: (answers: Answers) => void,
+  ) {
+    this.answers = polls.members.map(() => undefined);
+  }
+
+  ask(seat: number, request: Request, onAnswer?: (answer: Answer) => void): void {
+    (this.polls.members[seat] as Member).send(request, (answer) => {
+      onAnswer?.(answer);
+      if (this.closed) return;
+      this.answers[seat] = answer;
+      if (!this.answers.includes(undefined)) this.close();
+      else if (!this.isDecisive(this.answers)) return;
+      else if (this.stragglers().every((member) => member.late)) this.close();
+      else this.polls.watch(this);
+    });
+  }
+
+  giveUp(): void {
+    for (const member of this.stragglers()) member.late = true;
+    this.close();
+  }
+
+  private stragglers(): Member[] {
+    return this.polls.members.filter((_, seat) => this.answers[seat] === undefined);
+  }
+
+  private close(): void {
+    this.closed = true;
+    this.polls.forget(this);
+    this.onClose(this.answers);
+  }
+}
+
+/** One timer for all the polls that wait for stragglers. */
+export class Polls {
+  private readonly deadlines = new Map<Poll, number>();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(readonly members: readonly Member[]) {}
+
+  watch(poll: Poll): void {
+    if (!this.deadlines.has(poll)) this.deadlines.set(poll, performance.now() + PATIENCE);
+    if (!this.timer) this.checkIn(PATIENCE);
+  }
+
+  forget(poll: Poll): void {
+    this.deadlines.delete(poll);
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+  }
+
+  private checkIn(delay: number): void {
+    // The immediate lets replies that piled up behind a stalled event loop be read first.
+    this.timer = setTimeout(() => setImmediate(this.check, performance.now()), delay);
+  }
+
+  private readonly check = (now: number): void => {
+    this.timer = undefined;
+    for (const [poll, deadline] of this.deadlines) {
+      if (deadline > now) return this.checkIn(deadline - now);
+      poll.giveUp();
+    }
+  };
+}

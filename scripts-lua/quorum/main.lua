@@ -1,0 +1,42 @@
+-- What one server of a quorum runs: a batch of operations, of which one's error fails only that one.
+--
+-- KEYS   1 the server's state   2 the caller's fence
+-- ARGV   1 the caller's id   2 its connection's number
+--        3 "" or, when locks have the redlock package's bare keys, "=" and the client's keyPrefix
+--        then four for each operation: its name, "<kind>:<name>", a claim's id and its details
+-- Reply  one line for each operation, then "<server's microseconds> <highest token> <when its data began>"
+
+local call, format, match, sub = redis.call, string.format, string.match, string.sub
+local root = sub(KEYS[1], 1, -#"quorum" - 1)
+local operations = {}
+
+-- A batch that was held up on a connection that its sender gave up on must not undo what was sent since.
+if tonumber(call("GET", KEYS[2]) or "0") > tonumber(ARGV[2]) then
+  return redis.error_reply("a later connection has superseded this one")
+end
+
+--@include quorum/state
+--@include quorum/lock
+--@include quorum/permits
+--@include quorum/line
+--@include quorum/take
+--@include quorum/keep
+--@include quorum/release
+--@include quorum/inspect
+
+local results = {}
+for at = 4, #ARGV, 4 do
+  local path = ARGV[at + 1]
+  local shelf = sub(path, 1, 10) == "semaphore:" and permits or lock
+  local ok, result = pcall(operations[ARGV[at]], shelf, path, ARGV[at + 2], ARGV[at + 3])
+  if not ok then
+    result = "error " .. string.gsub(type(result) == "table" and result.err or result, "\n", " ")
+  end
+  results[#results + 1] = result
+end
+
+if counter > storedCounter then
+  call("HSET", KEYS[1], "token", format("%d", counter))
+end
+results[#results + 1] = format("%d %d %d", micros, counter, born)
+return table.concat(results, "\n")

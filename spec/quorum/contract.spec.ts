@@ -1,0 +1,4 @@
+import { contractSuite } from "../contract/suite.js";
+import { quorum } from "./store.js";
+
+contractSuite(quorum);
