@@ -29,7 +29,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
     const { coordinator, proxy } = await flaky(world);
     const first = await world.a.getFairLock("x").acquire();
     const entered: string[] = [];
-    let later;
+    let later!: Promise<unknown>;
     const fault = loseReplyTo(proxy, /^(?![^]*lock-coordinator 1)[^]*-lock-/, async () => {
       later = world.b.getFairLock("x").withLock(() => entered.push("later"));
       await queued(world.a.getFairLock("x"), 2);
@@ -143,7 +143,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
     const evicted = await world.a.getLock("x").acquire();
     const next = world.b.getLock("x").acquire();
     await queued(world.a.getLock("x"));
-    const fault = loseReplyTo(proxy, CHANGE, async () => void (await next));
+    const fault = loseReplyTo(proxy, CHANGE, () => next);
     expect(await coordinator.getLock("x").forceUnlock()).to.equal(true);
     await fault;
     expectCode(await aborted(evicted.signal), "LOCK_LOST");

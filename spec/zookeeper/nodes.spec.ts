@@ -28,11 +28,8 @@ describeOnServer("Nodes", (spec, backstage) => {
   });
 
   spec("keeps any two names apart, and lists them as they were given", async ({ a, b }) => {
-    const piece = fc.constantFrom(
-      ...["/", ".", "%", "%2E", "%2F", "\0", "\n", "\x7f", "\x9f", "😀", "\ue000", "\uffff"],
-      ".semaphore:",
-      "a",
-    );
+    const characters = Array.from("a/.%\0\n\x7f\x9f😀\ue000\uffff");
+    const piece = fc.constantFrom(...characters, "%2E", "%2F", ".semaphore:");
     const drawn = fc.sample(fc.string({ unit: piece, minLength: 1, maxLength: 4 }), { seed: 1, numRuns: 300 });
     const names = [...new Set([...drawn, ".", "..", "\x01".repeat(1024), "😀".repeat(256)])];
     await a.getSemaphore("a", { permits: 1 }).acquire();

@@ -25,10 +25,10 @@ export function describeOnServer(title: string, define: (spec: Specs, backstage:
 }
 
 /** The server gets the next matching request and answers it, but the connection breaks before the answer arrives. */
-export async function loseReplyTo(proxy: TcpProxy, request: RegExp, meanwhile = async () => {}): Promise<void> {
+export async function loseReplyTo(proxy: TcpProxy, request: RegExp, meanwhile?: () => Promise<unknown>): Promise<void> {
   const [link] = proxy.links;
   await link.requests.next(request, () => link.replies.drop());
   await link.replies.next();
-  await meanwhile();
+  await meanwhile?.();
   link.cut();
 }

@@ -108,8 +108,9 @@ export class Keeper {
 
   // A few at a time, so that heartbeats and callers are not kept waiting. A new connection starts it all again.
   async #settleAll(): Promise<void> {
-    const tickets = [...this.#unsettled];
-    this.#unsettled.clear();
+    const oldEnough = performance.now() - SETTLING_TIME / 2;
+    const tickets = [...this.#unsettled].filter(({ heldAt }) => heldAt < oldEnough);
+    for (const ticket of tickets) this.#unsettled.delete(ticket);
     for (let link; tickets.length > 0 && (link = this.#session.link); ) {
       await Promise.allSettled(tickets.splice(0, SETTLED_AT_ONCE).map(this.settle.bind(this, link)));
     }
