@@ -98,6 +98,7 @@ const method = ({ plan, trips }: Results) => `\
   counted. A contender has *stalled* if nobody then gets in for ${STALL_TIME / 1000} s; its figures still count, and it is
   not repeated.
 - **Checks.** A section with \`GET\` and \`SET\` adds one to a counter, which must end at the number of such sections.
+  The counter is on the single Redis, whichever store holds the lock.
 - **lock-coordinator** has its default options: ownership, watchdog and fencing tokens are on.
 - **Peers** run with their defaults, except that they never give up. A short trial of each retry interval (its own, and 1, 10 and
   50 ms) with and without auto-pipelining, or of Redisson's I/O threads, adds their best settings. The best peer is the

@@ -49,6 +49,8 @@ const PROBES = {
     }
     const heap = heapUsed() - before;
 
+    // The collection that was just forced goes on in the background for a moment.
+    await sleep(500);
     await admin.config("SET", "slowlog-log-slower-than", 200, "slowlog-max-len", 100_000);
     await admin.slowlog("RESET");
     const pauses = monitorEventLoopDelay({ resolution: 5 });
