@@ -78,6 +78,10 @@ if (scenarios.some(({ handOff, processes }) => handOff && processes !== 2)) {
 const isWanted = ([{ role, library }]: Candidates) =>
   only?.includes(library) || ((!only || only.includes(role)) && (!isJava(library) || all || java));
 
+if (!probes.length && !scenarios.flatMap(lineUp).some(isWanted)) {
+  program.error("error: none of those contenders takes part in those workloads. The Java peers need --java.");
+}
+
 const rows: Row[] = [];
 const readings: Reading[] = [];
 const startedAt = performance.now();
