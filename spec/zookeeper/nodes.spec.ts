@@ -1,7 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import fc from "fast-check";
-import { aborted, collect, expectCode, expectRising, failsWith, queued, times, watch } from "../support/expect.js";
+import {
+  aborted,
+  collect,
+  expectCode,
+  expectRising,
+  failsWith,
+  queued,
+  Room,
+  times,
+  watch,
+} from "../support/expect.js";
 import { until } from "../support/until.js";
 import { describeOnServer } from "./support.js";
 
@@ -16,6 +26,8 @@ const RECIPES = {
 describeOnServer("Nodes", (spec, backstage) => {
   const curator = (path: string, stem: string) =>
     backstage.plain.createSequential(`${path}/_c_${crypto.randomUUID()}-${stem}`);
+
+  const zxid = async () => Number(/^Zxid: (\w+)/m.exec(await backstage.server.ask("srvr"))![1]);
 
   spec("keeps an ordinary name as it is, with the czxid as the token", async ({ a, namespace }) => {
     const names = ["order:42", "{a}.b c", "заказ", "注文", ...times(200, (index) => `n${index}`)];
@@ -45,6 +57,23 @@ describeOnServer("Nodes", (spec, backstage) => {
     );
     expect(entries.map(({ index }) => index)).to.eql(times(100, (index) => index));
     expectRising(entries.map(({ token }) => token));
+  });
+
+  spec("passes a busy lock between tasks on tokens that no other process gets", async ({ a, b, c }) => {
+    const tokens: number[] = [];
+    const room = new Room();
+    async function work(from): Promise<void> {
+      for (let round = 0; round < 20; round++) {
+        await from.getLock("x").withLock(({ token }) => room.visit(() => nextTurn(tokens.push(token))));
+      }
+    }
+    const before = await zxid();
+    await Promise.all([a, b, c].flatMap((from) => times(16, () => work(from))));
+    expect(room.peak).to.equal(1);
+    expectRising(tokens);
+    expect(tokens[0]).to.be.above(before);
+    expect(tokens.at(-1)).to.be.below(await zxid());
+    expect(tokens.filter((token, index) => token === tokens[index - 1] + 1)).not.to.eql([]);
   });
 
   spec("lets no claim fail because another in its batch did", async ({ a, b }) => {

@@ -78,6 +78,7 @@ export class Claims {
     if (!ticket) return "absent";
     const directory = this.#directories.get(ticket.parent)!;
     const wasHeld = ticket.state === "held";
+    if (wasHeld) directory.lastPasses = claim.passes;
     ticket.state = "leaving";
     if (ticket.tag && !ticket.node) await directory.update();
     const result = await this.session.run((link) => this.#remove(link, ticket, remember));
@@ -136,7 +137,7 @@ export class Claims {
       const { dialect, node } = parseContender(writer.node!)!;
       ticket.tag ??= this.session.newTag();
       ticket.node = contenderStem(ticket.tag, ticket.claim, dialect) + node.slice(-10);
-      ticket.token = writer.token;
+      ticket.token = under.token;
       ticket.claim.sent = true;
       const create: Operation = { type: "EPHEMERAL", path: ticket.path, data: this.keeper.note(ticket) };
       const { failure } = await write(link, [{ type: "check", path: writer.path }, create], "NO_NODE", "NODE_EXISTS");

@@ -8,6 +8,7 @@ import { contenderStem, type Dialect, type Listing, MARK, parseListing } from ".
 import { type Link, toNumber } from "./link.js";
 import { checked, createRoot, isRemembered, remove, restartNumbering } from "./nodes.js";
 import type { Session } from "./session.js";
+import { countSpareTokens, spareTokensWanted, takeZxids } from "./spare-tokens.js";
 import type { Ticket } from "./ticket.js";
 import { blockerOf, countHolders } from "./turns.js";
 
@@ -26,6 +27,8 @@ export class Directory {
   readonly tickets = new Set<Ticket>();
   /** The node whose watch will start the next pass. */
   watched: string | undefined;
+  /** How often this process's last hold was passed between its tasks. */
+  lastPasses = 0;
   readonly #resource: Resource;
   readonly #around: Surroundings;
   /** A guess, which a failed write corrects. */
@@ -114,8 +117,11 @@ export class Directory {
       else if (this.isPrivate && !alone) operations.push({ type: "set", path: this.path, data: MARK });
 
       ticket.claim.sent = true;
-      const reply = await link.write(operations, { alone });
+      const writing = link.write(operations, { alone });
+      const wanted = spareTokensWanted(ticket.claim, this.lastPasses);
+      const [reply, zxids] = wanted > 0 ? await Promise.all([writing, takeZxids(link, wanted)]) : [await writing, []];
       if (!reply.failure) {
+        ticket.spareTokens = countSpareTokens(reply.zxid, zxids);
         if (fresh) [this.#parent, this.#crowded] = ["ours", false];
         joined(ticket, reply.results[fresh ? 1 : 0]!.path!.slice(this.path.length + 1), reply.zxid);
         return fresh || reply.results[1]?.stat?.numChildren === 1;

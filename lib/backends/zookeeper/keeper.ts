@@ -35,6 +35,7 @@ export class Keeper {
     const held = ticket.state === "held";
     const now = performance.now();
     ticket.notedBehind = ticket.behind;
+    ticket.notedPasses = claim.passes;
     return encodeNote({
       host,
       pid,
@@ -43,7 +44,7 @@ export class Keeper {
       lease: held ? endsAt && Math.round(endsAt - now) : this.#fixed(claim.lease),
       age: held ? Math.round(now - ticket.heldAt) : undefined,
       behind: ticket.notedBehind || undefined,
-      token: claim.under && ticket.token,
+      token: claim.under || claim.passes > 0 ? ticket.token + claim.passes : undefined,
     });
   }
 
@@ -57,10 +58,10 @@ export class Keeper {
     this.settleSoon(ticket);
   }
 
-  grant({ token }: Ticket): Grant {
+  grant({ token, spareTokens }: Ticket): Grant {
     const since = performance.now();
     const lease = Math.max(1, Math.floor(this.#session.sureUntil - since));
-    return { status: "granted", token, since, lease, spareTokens: 0, provisional: false };
+    return { status: "granted", token, since, lease, spareTokens, provisional: false };
   }
 
   /** Whether it is still held. Unless something has changed, this costs no request of its own. */
@@ -85,7 +86,7 @@ export class Keeper {
     if (ticket.state !== "held" && ticket.state !== "waiting") return;
     const held = ticket.state === "held";
     await Promise.all([
-      (ticket.noteIsStale || ticket.behind !== ticket.notedBehind) && this.#annotate(link, ticket),
+      ticket.needsNote && this.#annotate(link, ticket),
       held && ticket.watchedOn !== link && this.#watch(link, ticket),
       held && ticket.claim.permits < ticket.permits && this.#refund(link, ticket),
     ]);

@@ -51,6 +51,9 @@ interface ConnectionManager {
 
 type Failure = Error | ZooKeeper.Exception | null | undefined;
 
+/** A write that changes nothing, but goes through the leader and takes a zxid like any other. */
+export const NOTHING: Operation[] = [{ type: "check", path: "/" }];
+
 const LOOKS_PER_PATIENCE = 8;
 
 export function toNumber(long: Buffer): number {
@@ -126,15 +129,20 @@ export class Link {
     return this.#batcher.write(operations, alone);
   }
 
-  /** A write that changes nothing. Reads that follow it see all that any client had done before it. */
+  /** Reads that follow it see all that any client had done before it. */
   barrier(): Promise<void> {
     if (this.#barrier) return this.#barrier;
     queueMicrotask(() => (this.#barrier = undefined));
-    return (this.#barrier = this.write([{ type: "check", path: "/" }]).then(() => {}));
+    return (this.#barrier = this.write(NOTHING).then(() => {}));
+  }
+
+  /** Sends the writes of this turn without waiting for more. */
+  sendBatch(): void {
+    this.#batcher.flush();
   }
 
   flush(): void {
-    this.#batcher.flush();
+    this.sendBatch();
     if (this.#socket?.writableCorked) this.#socket.uncork();
   }
 

@@ -12,6 +12,7 @@ export class Ticket {
   tag: string | undefined;
   node: string | undefined;
   token = 0;
+  spareTokens = 0;
   /** Whether an `attempt` is under way, which will report the verdict. */
   asking = false;
   /** Why it was turned away. Its node has been removed. */
@@ -30,6 +31,7 @@ export class Ticket {
   /** Whether its node's data misses its grant or a change of lease. */
   noteIsStale = false;
   notedBehind = 0;
+  notedPasses = 0;
   /** Whether a request to remove its node went unanswered. */
   mayBeRemoved = false;
 
@@ -48,9 +50,14 @@ export class Ticket {
     return Math.max(0, this.claim.tasks - 1);
   }
 
+  get needsNote(): boolean {
+    return this.noteIsStale || this.behind !== this.notedBehind || this.claim.passes !== this.notedPasses;
+  }
+
   /** Its node is gone. */
   reset(): void {
     this.tag = this.node = undefined;
+    this.spareTokens = 0;
     if (this.state !== "leaving") this.state = "new";
   }
 }
