@@ -62,9 +62,17 @@ describeOnServer("Nodes", (spec, backstage) => {
   spec("passes a busy lock between tasks on tokens that no other process gets", async ({ a, b, c }) => {
     const tokens: number[] = [];
     const room = new Room();
+    let releasing = false;
+    let passes = 0;
     async function work(from): Promise<void> {
       for (let round = 0; round < 20; round++) {
-        await from.getLock("x").withLock(({ token }) => room.visit(() => nextTurn(tokens.push(token))));
+        const hold = await from.getLock("x").acquire();
+        if (releasing) passes++;
+        await room.visit(() => nextTurn(tokens.push(hold.token)));
+        // Lasts for the microtasks of this turn, which is too short for any request.
+        releasing = true;
+        process.nextTick(() => (releasing = false));
+        await hold.release();
       }
     }
     const before = await zxid();
@@ -73,7 +81,7 @@ describeOnServer("Nodes", (spec, backstage) => {
     expectRising(tokens);
     expect(tokens[0]).to.be.above(before);
     expect(tokens.at(-1)).to.be.below(await zxid());
-    expect(tokens.filter((token, index) => token === tokens[index - 1] + 1)).not.to.eql([]);
+    expect(passes).to.be.above(0);
   });
 
   spec("lets no claim fail because another in its batch did", async ({ a, b }) => {
