@@ -94,14 +94,17 @@ const method = ({ plan, trips }: Results) => `\
 - **Runs.** A figure is the median of ${plan.repeats} interleaved repeats of ${plan.seconds} s (twice that for the slowest
   workloads), after a warm-up. Servers and clients share the machine and talk over loopback. Redis keeps nothing on
   disk; ZooKeeper syncs its log.
+- **Throughput** on one name counts the sections that ended in that time. With a name per task it is all cycles over
+  the time until the last one ended.
 - **Waits** run from the call to the entry, in buckets 1% wide. Tasks still waiting at the end are seen through and
   counted. A contender has *stalled* if nobody then gets in for ${STALL_TIME / 1000} s; its figures still count, and it is
   not repeated.
 - **Checks.** A section with \`GET\` and \`SET\` adds one to a counter, which must end at the number of such sections.
   The counter is on the single Redis, whichever store holds the lock.
 - **lock-coordinator** has its default options: ownership, watchdog and fencing tokens are on.
-- **Peers** run with their defaults, except that they never give up. A short trial of each retry interval (its own, and 1, 10 and
-  50 ms) with and without auto-pipelining, or of Redisson's I/O threads, adds their best settings. The best peer is the
+- **Peers** run with their defaults, except that they never give up. Short trials find their best settings:
+  retry intervals of 1, 10 and 50 ms, auto-pipelining, and Redisson's I/O threads. The six core workloads show both;
+  others may show only the best. The best peer is the
   one with the highest throughput, or the quickest hand-off, and waits are compared with that peer's. A polling peer
   often lets one task take the lock again and again while the rest starve: its p50 is then tiny, and its tail is not.
 - **Java.** Redisson runs with a thread per task and through its async API; Curator with a thread per task. Their

@@ -57,9 +57,11 @@ export async function timedRun(scenario: Scenario, { library, api, settings }: C
   const counter = data && { url: data.store.urls[0]!, key: `sold:${run}` };
   const job = { library, api, settings, store, primitive, size, pause, counter, writeEvery: WRITE_EVERY };
 
+  // Fresh names keep a stalled run out of the next, but would make Curator create its parent nodes in every run.
+  const stem = store.kind === "zookeeper" ? library : `${run}`;
   const namesOf = (process: number) =>
     Array.from({ length: tasks }, (_, task) =>
-      (shared ? `${run}` : `${run}-${process}-${task}`).padStart(scenario.nameBytes, "n"),
+      (shared ? stem : `${stem}-${process}-${task}`).padStart(scenario.nameBytes, "n"),
     );
 
   const clients = clientsOf(library, processes);
@@ -70,6 +72,7 @@ export async function timedRun(scenario: Scenario, { library, api, settings }: C
   const tallies = await Promise.all(
     scenario.handOff ? [handOffs(clients, end)] : clients.map((client) => client("run", end)),
   );
+  const elapsed = now() - (end - ms);
   const after = await serverStats(admins);
 
   const keys = Array.from({ length: size }, (_, segment) => `${counter?.key}:${segment}`);
@@ -78,7 +81,9 @@ export async function timedRun(scenario: Scenario, { library, api, settings }: C
   const waits = Array.from({ length: BUCKETS }, (_, bucket) => sum(tallies.map((tally) => tally.waits[bucket]!)));
   const worst = Math.max(...tallies.map((tally) => tally.worst));
   return {
-    throughput: (total("completed") * 1000) / ms,
+    // Tasks with a name each move in waves, so cutting at `end` would rob a slow contender of its last wave. On one
+    // name, the time after `end` is mostly pollers' sleep, which would rob them instead.
+    throughput: 1000 * (shared ? total("completed") / ms : sum(waits) / elapsed),
     p50: Math.min(worst, percentile(waits, 0.5)),
     p99: Math.min(worst, percentile(waits, 0.99)),
     worst,

@@ -99,7 +99,7 @@ const GROUPS: Record<Scenario["group"], Record<string, Shape>> = {
     },
     "spread-quorum": { ...spread, store: "quorum", targets: [faster(1, { library: "redlock" })] },
     "stock-quorum": { ...stock, store: "quorum", targets: [faster(2, { library: "redlock" })] },
-    "spread-zookeeper": { ...spread, store: "zookeeper", targets: [faster(2)] },
+    "spread-zookeeper": { ...spread, store: "zookeeper", stretch: 2, targets: [faster(2)] },
     "stock-zookeeper": { ...stock, store: "zookeeper", targets: [faster(1)] },
   },
   variations: {

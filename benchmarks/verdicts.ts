@@ -35,7 +35,7 @@ function judge(scenario: Scenario, rows: Row[], { metric, ratio, against, or }: 
   const other = or && judge(scenario, rows, or);
   const title = rival.role === "ours" ? rival.scenario : titleOf(rival);
   const goal = `${higherWins ? "≥" : "≤"} ${ratio}×${against === "limit" ? " the limit" : ""}`;
-  const reached = higherWins ? measured >= ratio : measured <= ratio;
+  const reached = Number.isFinite(measured) && (higherWins ? measured >= ratio : measured <= ratio);
   return {
     subject: scenario.id,
     target: `${METRICS[metric]} ${goal}${or ? `, or ≥ ${or.ratio}× the limit` : ""}`,

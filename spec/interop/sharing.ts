@@ -81,7 +81,7 @@ export function itSharesTheLock(sides: Sides, nameOf = (unique: string) => uniqu
       await Promise.all(
         clients.map(async ([side, client]) => {
           const tally = await client("run", end);
-          expect(tally.stalled, `stalled ${side} tasks`).to.equal(0);
+          expect(tally.stalled, "stalled tasks").to.equal(0);
           writes[side] += tally.writes;
         }),
       );
