@@ -50,7 +50,7 @@ function lock.slots(path, toWrite)
   local key = lockKey(path)
   local record, isData = readLock(key)
   if isData and toWrite then
-    error("WRONGTYPE the key " .. key .. " holds other data", 0)
+    error("WRONGTYPE", 0)
   elseif record then
     record.expiresIn = call("PTTL", key)
   end

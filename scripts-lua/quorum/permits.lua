@@ -19,7 +19,7 @@ local function poolAt(path)
   local pool, key = { byId = {}, bySlot = {} }, root .. path
   for _, value in ipairs(call("HVALS", key)) do
     local expiry, text = match(value, "^(%d+) (.*)$")
-    local record = text and readRecord(text) or error("WRONGTYPE the key " .. key .. " holds other data", 0)
+    local record = text and readRecord(text) or error("WRONGTYPE", 0)
     record.expiresIn = expiry - now
     if record.expiresIn >= 0 then
       index(pool, record, record)

@@ -110,7 +110,7 @@ export class Claims {
   /** The proposed token was too low. The votes have since told the highest, and a majority must have the next. */
   private async writeTokenBack(stake: Stake, ballot: Ballot): Promise<boolean> {
     this.propose(stake, performance.now());
-    ballot.answers = await this.quorum.poll(stake.keep("renew"), this.isSettled);
+    ballot.answers = await this.quorum.poll(stake.keep("renew"));
     return count(ballot.answers, "yes") >= this.quorum.majority;
   }
 

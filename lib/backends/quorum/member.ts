@@ -6,6 +6,8 @@ import type { Link } from "../redis/server.js";
 
 /** A turn's requests are split, so that Node and Redis work at once and no script runs long. */
 const BATCH = 128;
+/** The pause before a server that refused the greeting is tried on a new connection. */
+const REFUSAL_PAUSE = 200;
 
 /** One operation of scripts-lua/quorum/. */
 export type Request = readonly [operation: string, path: string, id: string, details: string];
@@ -13,7 +15,7 @@ export type Request = readonly [operation: string, path: string, id: string, det
 export type Answer = string | Error;
 
 export interface MemberEvents {
-  /** It came up or went down. */
+  /** It came up, went down or failed to connect. */
   changed(member: Member): void;
   /** Notices or data may have been lost. */
   missed(): void;
@@ -46,6 +48,7 @@ export class Member {
   private header: string[] = [];
   private outbox: Pending[] = [];
   private readonly owed: Request[] = [];
+  private refusal: Error | undefined;
   private born: number | undefined;
   private clockOffset = -Infinity;
 
@@ -75,7 +78,7 @@ export class Member {
 
   /** Why there is no link, once a connection has failed. */
   get failure(): Error | undefined {
-    return this.link ? undefined : this.server.failure;
+    return this.link ? undefined : (this.server.failure ?? this.refusal);
   }
 
   /** A lower bound on the server's time, in microseconds. */
@@ -119,7 +122,7 @@ export class Member {
       this.greeted = link;
       if (link) this.greet(link);
     }
-    this.events.changed(this);
+    if (!this.link) this.events.changed(this);
   }
 
   private greet(link: Link): void {
@@ -128,8 +131,13 @@ export class Member {
     const bare = this.bareRoot === undefined ? "" : `=${this.bareRoot}`;
     this.header = ["2", `${this.root}quorum`, `${this.root}fence:${id}`, id, String(this.connections++), bare];
     const answer = (identity: Answer): void => {
-      if (identity instanceof Error) return this.abandon(link, identity);
       if (link !== this.server.link) return;
+      if (identity instanceof Error) {
+        this.refusal = identity;
+        setTimeout(() => link.abandon(identity), REFUSAL_PAUSE).unref();
+        return this.events.changed(this);
+      }
+      this.refusal = undefined;
       this.identity = identity;
       this.link = link;
       for (const release of this.owed.splice(0)) this.owe(release);
@@ -172,8 +180,7 @@ export class Member {
   }
 
   private abandon(link: Link, cause: Error): void {
-    if (link !== this.server.link) return;
-    link.abandon(cause);
+    if (link === this.link) link.abandon(cause);
   }
 
   private drop(cause: Error): void {

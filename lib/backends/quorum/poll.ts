@@ -30,6 +30,7 @@ export class Poll {
       onAnswer?.(answer);
       if (this.closed) return;
       this.answers[seat] = answer;
+      if (answer instanceof Error) this.polls.shortHanded.add(this);
       if (!this.answers.includes(undefined)) this.close();
       else if (!this.isDecisive(this.answers)) return;
       else if (this.stragglers().every((member) => member.late)) this.close();
@@ -55,6 +56,8 @@ export class Poll {
 
 /** One timer for all the polls that wait for stragglers. */
 export class Polls {
+  /** Open polls that some server could not answer. */
+  readonly shortHanded = new Set<Poll>();
   private readonly deadlines = new Map<Poll, number>();
   private timer: NodeJS.Timeout | undefined;
 
@@ -67,6 +70,12 @@ export class Polls {
 
   forget(poll: Poll): void {
     this.deadlines.delete(poll);
+    this.shortHanded.delete(poll);
+  }
+
+  /** A server is back, so asking again beats waiting for one that may be silent. */
+  hurry(): void {
+    for (const poll of this.shortHanded) this.watch(poll);
   }
 
   close(): void {

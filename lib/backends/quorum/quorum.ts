@@ -112,12 +112,10 @@ export class Quorum {
     const primitive = resource?.name;
     const wrong = problems.find(({ cause }) => cause.message.includes("WRONGTYPE"));
     if (wrong) {
-      const message = `Redis at ${wrong.address} keeps other data under a key that the coordinator needs`;
-      const advice = "Delete it, or use another name or prefix.";
-      return new CoordinatorError("WRONG_TYPE", `${message} (${wrong.cause.message}). ${advice}`, {
-        ...wrong,
-        primitive,
-      });
+      const message =
+        `Redis at ${wrong.address} has other data under a key that ${resource ? JSON.stringify(primitive) : "the coordinator"} needs. ` +
+        "Delete it, or use another name or prefix.";
+      return new CoordinatorError("WRONG_TYPE", message, { primitive, cause: wrong.cause });
     }
     const reasons = problems.map(({ address, cause }) => `${address}: ${cause.message}`).join("; ");
     const message = `The quorum is unavailable: it needs ${this.majority} of ${this.members.length} servers. ${reasons}`;
@@ -157,6 +155,7 @@ export class Quorum {
     if (this.ended) return;
     const twin = member.link && this.members.find((other) => other !== member && other.identity === member.identity);
     if (twin) return this.close(namedTwice(twin.address, member.address));
+    if (member.link) this.polls.hurry();
     if (!this.started && this.isMajority(({ link }) => link !== undefined)) {
       if (this.allTried) this.start();
       else this.startTimer ??= setTimeout(() => this.start(), PATIENCE);

@@ -1,0 +1,40 @@
+import { expect } from "chai";
+import type { RedisServer } from "../support/redis-server.js";
+import { until } from "../support/until.js";
+import { World } from "../support/world.js";
+import { runningOnQuorum, startServers } from "./store.js";
+
+/** The body of a spec that has servers of its own to break. */
+export function onOwnServers(body: (world: World, servers: RedisServer[]) => Promise<unknown>, count = 3) {
+  return async (): Promise<void> => {
+    const servers = await startServers(count);
+    const store = runningOnQuorum(servers);
+    try {
+      await World.run(store, (world) => body(world, servers));
+    } finally {
+      await store.stop();
+    }
+  };
+}
+
+/** Resolves once exactly these servers have the key, as in [1, 1, 0]. */
+export async function keptOn(servers: RedisServer[], key: string, expected: number[]): Promise<void> {
+  await until(async () => expect(await Promise.all(servers.map((one) => one.call("EXISTS", key)))).to.eql(expected));
+}
+
+export async function scriptCalls(server: RedisServer): Promise<number> {
+  return Number(/calls=(\d+)/.exec((await server.info("commandstats")).cmdstat_evalsha ?? "")?.[1] ?? 0);
+}
+
+export async function timed(action: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await action();
+  return performance.now() - start;
+}
+
+/** The middle of five tries, so that one stall of a busy machine decides nothing. */
+export async function typically(measure: (round: number) => Promise<number>): Promise<number> {
+  const times: number[] = [];
+  for (let round = 0; round < 5; round++) times.push(await measure(round));
+  return times.sort((one, other) => one - other)[2];
+}
