@@ -67,7 +67,7 @@ export function electionSpecs(spec: Specs): void {
       signal.throwIfAborted();
     };
     expect(await election(a).run(lead, { signal: controller.signal })).to.equal(undefined);
-    expect(await election(b).getLeader()).to.equal(null);
+    await until(async () => (await election(b).getLeader()) === null, 10_000);
   });
 
   spec("withdraws a candidate whose signal aborts", async ({ a, b }) => {

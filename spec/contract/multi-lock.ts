@@ -1,3 +1,4 @@
+import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, failsWith, queued, Room, times } from "../support/expect.js";
@@ -58,6 +59,17 @@ export function multiLockSpecs(spec: Specs): void {
     expectCode(await aborted(hold.signal), "LOCK_LOST");
     await failsWith("LOCK_LOST", hold.release());
     expect(await locked(b, "x", "y", "z")).to.eql([false, false, false]);
+  });
+
+  spec("leaves no listener on the signal of a member that it re-entered", async ({ a }) => {
+    const { signal } = await a.getLock("x").lock();
+    const multi = a.getMultiLock("x", "y");
+    for (const end of [(hold) => hold.release(), () => multi.unlock()]) {
+      const hold = await multi.lock();
+      expect(hold.signal.aborted).to.equal(false);
+      await end(hold);
+      expect(getEventListeners(signal, "abort"), String(end)).to.eql([]);
+    }
   });
 
   spec("never enters with a member that was lost while it waited for another", async ({ a, b }) => {

@@ -152,6 +152,20 @@ export function processFaultSpecs(spec: Specs): void {
     expect(code).to.equal("LOCK_LOST");
   });
 
+  spec.slow("a waiter that blocks past its lease as soon as it enters sees its signal aborted", async (world) => {
+    const worker = await world.child({ watchdogTimeout });
+    const hold = await world.a.getLock("x").acquire();
+    const work = worker.run(async ({ coordinator, block }, duration) => {
+      const lock = coordinator.getLock("x");
+      const handed = await lock.lock();
+      block(duration);
+      return { aborted: handed.signal.aborted, held: lock.isHeldByCurrentTask() };
+    }, watchdogTimeout + 1500);
+    await queued(world.a.getLock("x"));
+    await hold.release();
+    expect(await work).to.eql({ aborted: true, held: false });
+  });
+
   spec.slow("a process with a fast clock and a short watchdog evicts nobody", async ({ a, b, child }) => {
     const skewed = await child({ clockSkew: 60_000, watchdogTimeout: 2000 });
     const holds = [await a.getLock("x").acquire(), await a.getSemaphore("x", { permits: 1 }).acquire()];

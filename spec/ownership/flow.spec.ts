@@ -67,6 +67,16 @@ describeOn(singleRedis(), `Ownership in Node ${process.versions.node}`, (spec) =
       await a.getLock("x").unlock();
     });
 
+    spec("when it awaits its acquisition a second time", async ({ a }) => {
+      const lock = a.getLock("x");
+      const acquisition = lock.lock();
+      await acquisition;
+      await lock.lock();
+      await acquisition;
+      expect(await lock.tryLock()).to.equal(true);
+      expect(lock.getHoldCount()).to.equal(3);
+    });
+
     spec("when a helper unlocks for it", async ({ a }) => {
       const lock = a.getLock("x");
       await lock.lock();
@@ -272,6 +282,13 @@ describeOn(singleRedis(), `Ownership in Node ${process.versions.node}`, (spec) =
       const room = new Room();
       await Promise.all(times(4, () => elsewhere(() => hold.run(() => lock.withLock(() => room.visit())))));
       expect(room).to.include({ peak: 1, visits: 4 });
+    });
+
+    spec("let a helper that is passed the Hold call another such helper", async ({ a }) => {
+      const lock = a.getLock("x");
+      const helper = (hold, fn) => hold.run(() => lock.withLock(fn, { wait: 1000 }));
+      const hold = await elsewhere(() => lock.acquire());
+      expect(await helper(hold, () => helper(hold, () => lock.getHoldCount()))).to.equal(3);
     });
 
     spec("give no ownership through a hold that was released", async ({ a, b }) => {
