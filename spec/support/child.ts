@@ -41,7 +41,7 @@ export class Child extends Supervised {
   private constructor(access: Access, options: ChildOptions) {
     super(
       fork(fileURLToPath(new URL("child-main.ts", import.meta.url)), [JSON.stringify({ access, options })], {
-        execArgv: ["--import", import.meta.resolve("tsx")],
+        execArgv: ["--import", "tsx"],
         serialization: "advanced",
         silent: true,
       }),
