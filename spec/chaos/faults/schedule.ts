@@ -5,7 +5,7 @@ import type { Random } from "../random.js";
 
 /** A kind of fault. `strike` resolves once it is over. */
 export interface Mishap extends Omit<Fault, "from" | "to" | "worker"> {
-  strike(random: Random): Promise<unknown>;
+  strike: (random: Random) => Promise<unknown>;
 }
 
 /** Faults that follow one another. The lanes of a schedule run side by side. */

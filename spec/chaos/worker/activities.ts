@@ -12,7 +12,7 @@ export interface Activity {
   /** The longest pause between two turns, in milliseconds. */
   rest: number;
   needs?: Feature;
-  run(task: Task): Promise<unknown>;
+  run: (task: Task) => Promise<unknown>;
 }
 
 const PERMITS = 4;
