@@ -95,6 +95,18 @@ export function closeSpecs(spec: Specs): void {
     expect(await b.getLeaderElection("x").getLeader()).to.equal(null);
   });
 
+  spec("lets a running job finish and be remembered", async ({ a, b, keepsData }) => {
+    keepsData();
+    let closing;
+    const job = async () => {
+      closing = a.close();
+      return a.getLock("x").isLocked();
+    };
+    expect(await a.runOnce("report", job, { remember: 60_000 })).to.eql({ ran: true, value: false });
+    await closing;
+    expect(await b.runOnce("report", mustNotRun, { remember: 0 })).to.eql({ ran: false });
+  });
+
   spec("is safe twice, before it has connected, and by await using", async ({ open, b }) => {
     const early = open();
     const waiter = failsWith("CLOSED", early.getLock("x").lock());

@@ -59,6 +59,20 @@ export function eventSpecs(spec: Specs): void {
     expect(owned).to.eql([false, false, false]);
   });
 
+  spec("survive a listener that throws, or that uses the lock", async ({ a, b, warnings }) => {
+    const lock = a.getLock("x");
+    const visits = [];
+    for (const type of ["waiting", "acquired", "released"] as const) {
+      a.once(type, () => visits.push(lock.withLock(() => lock.getHoldCount())));
+      a.once(type, () => expect.fail(`a bug in a listener of ${type}`));
+    }
+    await lock.withLock(() => {});
+    await until(() => visits.length === 3);
+    expect(await Promise.all(visits)).to.eql([1, 1, 1]);
+    expect(warnings.filter(({ message }) => message.includes("a bug in a listener"))).not.to.eql([]);
+    expect(await b.getLock("x").tryLock()).to.equal(true);
+  });
+
   spec.slow("warn once about a task that may be waiting for itself", async ({ open, warnings }) => {
     const lock = open({ watchdogTimeout: WATCHDOG }).getLock("x");
     await lock.lock();

@@ -111,6 +111,15 @@ export function readWriteLockSpecs(spec: Specs): void {
     });
   });
 
+  spec("serves a read that the writer started and did not await", async ({ a }) => {
+    const [refresh] = await write(a).withLock(() => [read(a).withLock(() => "refreshed")]);
+    expect(await refresh).to.equal("refreshed");
+
+    await write(a).lock();
+    const [hold] = await Promise.all([read(a).lock(), write(a).unlock()]);
+    await hold.release();
+  });
+
   spec("answers a reader that asks to write with DEADLOCK", async ({ a }) => {
     await read(a).lock();
     for (const lock of [write(a), a.getLock("doc"), a.getFairLock("doc"), a.getMultiLock("a", "doc")]) {

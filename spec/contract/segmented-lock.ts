@@ -66,6 +66,15 @@ export function segmentedLockSpecs(spec: Specs): void {
     expect(await only.withLock(() => only.forKey("k").withLock(() => only.forKey("k").getHoldCount()))).to.equal(2);
   });
 
+  spec("serves a waiter on its other segments when it shares one with an impatient waiter", async ({ a, b }) => {
+    const holds = await Promise.all(times(3, (segment) => stock(a).acquire({ among: [segment] })));
+    const impatient = stock(b).tryAcquire({ among: [0, 1], wait: 30 });
+    const patient = stock(b).withLock(({ segment }) => segment, { among: [1, 2], wait: 10_000 });
+    expect(await impatient).to.equal(null);
+    await holds[1].release();
+    expect(await patient).to.equal(1);
+  });
+
   spec("is apart from locks with a similar name", async ({ a, b }) => {
     await stock(a, 1).acquire();
     expect([await isFree(b.getLock("stock")), await isFree(b.getLock("stock:0"))]).to.eql([true, true]);
