@@ -37,8 +37,6 @@ export interface Claim {
   readonly under: Claim | undefined;
   /** A latch's claim is granted, regardless of any queue, once the latch is no longer of this generation. */
   readonly generation: string | undefined;
-  /** A hint: it follows a `leaveFree` withdrawal, and may take the lock ahead of the queue if it is still free. */
-  readonly barge: boolean;
   /** How many tasks share this claim, its holder included. For `inspect` only; `attempt` and `renew` may store it. */
   readonly tasks: number;
   /** The highest token used under this claim, or 0 before its grant. */
@@ -79,8 +77,6 @@ export type Verdict = Grant | Queued | { readonly status: "busy" };
 export interface Withdrawal {
   /** Keep a "once" resource busy for this long, even after this process has ended. */
   readonly remember?: number;
-  /** A hint: wake nobody, since this process is about to ask again. If it does not, it withdraws a second time. */
-  readonly leaveFree?: boolean;
 }
 
 /** Whether the claim was still in the store. "unsure" when an earlier copy of the request may have removed it. */
@@ -122,6 +118,14 @@ export interface Counters {
   readLatch(latch: Resource): Promise<{ count: number; generation: string } | undefined>;
 }
 
+/** Letting go of a lock without waking anyone, for a process that expects to want it again at once. */
+export interface Offers {
+  /** Any other request now finds the lock free. Anything but "offered" means that the claim is withdrawn. */
+  offer(claim: Claim): Promise<Withdrawn | "offered">;
+  /** Whether the offered claim is held again, with its lease and tokens as before. */
+  retake(claim: Claim): Promise<boolean>;
+}
+
 /** What the getters ask about. "counters" is stored limits and latches. */
 export type Feature = "arrival order" | "counters" | "redisson";
 
@@ -131,6 +135,7 @@ export interface Backend {
   readonly features: ReadonlySet<Feature>;
   readonly tokensPerMs: number;
   readonly counters: Counters | undefined;
+  readonly offers?: Offers;
 
   /** Resolves once requests can be served. May be called again after it rejected. */
   ready(): Promise<void>;

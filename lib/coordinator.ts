@@ -10,7 +10,7 @@ import type { Target } from "./engine/request.js";
 import { invalid } from "./errors.js";
 import { requireFeature } from "./primitives/features.js";
 import type { Section } from "./primitives/holding.js";
-import type { Inspection } from "./primitives/inspection.js";
+import { type ForceUnlockOptions, forceUnlock, type Inspection, tokenOf } from "./primitives/inspection.js";
 import { CountDownLatch } from "./primitives/latch.js";
 import { LeaderElection } from "./primitives/leader-election.js";
 import { list } from "./primitives/listing.js";
@@ -155,6 +155,11 @@ export class Coordinator extends EventEmitter<CoordinatorEvents> implements Asyn
    */
   async runOnce<Result>(name: string, fn: Section<Result>, options: RunOnceOptions): Promise<RunOnceResult<Result>> {
     return runOnce(this.#engine, this.#target("once", name), fn, options);
+  }
+
+  /** Lets a `runOnce` job run again, whether it is remembered or still running. Resolves to whether it was either. */
+  async forgetRun(name: string, options?: ForceUnlockOptions): Promise<boolean> {
+    return forceUnlock(this.#engine, [this.#target("once", name)], tokenOf(options, name));
   }
 
   /** Runs `fn` as a new task that owns nothing. */

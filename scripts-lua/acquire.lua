@@ -1,7 +1,7 @@
 -- Grants a claim, queues it or refuses it. Repeating it keeps a waiter's place, and confirms a holder.
 --
--- Subject   the claim's record. Its entry is "try", "wait", "barge" (wait, but go first if the lock is free),
---           "under:<id>" (a downgrade of that holder) or "after:<generation>" (a latch's waiter)
+-- Subject   the claim's record. Its entry is "try", "wait", "under:<id>" (a downgrade of that holder) or
+--           "after:<generation>" (a latch's waiter)
 -- Argument  the lease
 -- Result    "granted <token>", "joined <retry in>", "queued <retry in>", "busy", "lost" or "limit <limit>"
 
@@ -32,11 +32,6 @@ local function wait(line, claim, queued)
   return format("%s %d", queued and "queued" or "joined", line.unfinished and 0 or retryIn + 1)
 end
 
-local function skipsQueue(line, claim)
-  return find(claim.entry, "^under:")
-    or ((claim.entry == "barge" or find(claim.entry, "^after:")) and fits(line, claim))
-end
-
 local function acquireFromRedisson(line, claim, lease)
   if not line.sole then
     claim.token, claim.since = nextToken(), microsText
@@ -65,7 +60,7 @@ function operations.acquire(line, record, lease)
     end
 
     crowd(line)
-    local first = not known and skipsQueue(line, claim)
+    local first = not known and (under or (find(claim.entry, "^after:") and fits(line, claim)))
     if not first then
       advance(line)
       known = findClaim(line, claim.id)
@@ -80,4 +75,4 @@ function operations.acquire(line, record, lease)
   prolong(line, known, claim, lease)
   return "granted " .. claim.token
 end
-operations.lock, operations.permit = operations.acquire, operations.acquire
+operations.lock, operations.permit, operations.check = operations.acquire, operations.acquire, operations.acquire

@@ -7,6 +7,9 @@ local line
 local function runOnLine(name, key, subject, argument)
   local shared = match(name, "^redisson%-(.*)")
   line = shared and openRedissonLine(key) or openLine(key)
+  if not operations[shared or name] then
+    defineRareOperations()
+  end
   local result = operations[shared or name](line, subject, argument)
   announceEarlierEnd(line)
   saveLine(line)

@@ -4,7 +4,7 @@
 --
 -- The totals: holders, permits `used`, `exclusive` holders, `waiting` claims, `tasks` on all claims, `gaps` that
 -- leavers left in the list, a time before which no lease ends (`soonest`), the latest time for which a waiter has set
--- its timer (`told`), and the time at which the keys expire (`keep`).
+-- its timer (`told`), and the time at which the keys expire (`keep`). The field "offered" names a holder that has let go.
 
 local function newLine(key)
   local name = string.sub(key, #base + 1)
@@ -33,7 +33,8 @@ local function openLine(key)
   if stored == "string" then
     line.sole = decode(key, call("GET", key))
   elseif stored ~= "none" then
-    line.totals = stored == "hash" and call("HGET", key, "#") or wrongType(key)
+    local fields = call("HMGET", key, "#", "offered")
+    line.totals, line.offered = fields[1] or wrongType(key), fields[2]
     local a, b, c, d, e, f, g, h, i = match(line.totals, "(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+)")
     line.holders, line.used, line.exclusive = tonumber(a), tonumber(b), tonumber(c)
     line.waiting, line.tasks, line.gaps = tonumber(d), tonumber(e), tonumber(f)
@@ -156,5 +157,5 @@ end
 
 -- Redis refuses a script's writes when memory is full, unless it has already made one that needs none.
 local function allowWrites()
-  call("DEL", KEYS[1])
+  call("DEL", base .. "none")
 end

@@ -36,4 +36,10 @@ function redis.call(command, key, ...)
   end
   return reply
 end
-redis.pcall = redis.call
+
+function redis.pcall(command, key, ...)
+  if command:sub(1, 1) == "H" and mockCall("TYPE", key) == "string" then
+    return { err = "WRONGTYPE" }
+  end
+  return redis.call(command, key, ...)
+end

@@ -5,8 +5,9 @@ local CHECK_INTERVAL, ALIVE = 1000, 2500
 -- What is left to one that has lost its subscription: enough to say that it is still there.
 local UNHEARD = 300
 
-local hearing, publish = match(ARGV[3], "(%a+) (%a+)")
-local lives, notices, checkedIn = {}, {}, false
+local hearing, publish = match(ARGV[1], "(%a+) (%a+)")
+local caller = string.sub(KEYS[2], #base + #"fence:" + 1)
+local lives, notices = {}, {}
 
 local function processOf(id)
   return match(id, "^[^:]*")
@@ -14,14 +15,14 @@ end
 
 local function checkIn()
   if not checkedIn then
-    call("SET", base .. "alive:" .. ARGV[1], hearing, "PX", ALIVE)
+    call("SET", base .. "alive:" .. caller, hearing, "PX", ALIVE)
     checkedIn = true
   end
 end
 
 -- How much longer the process counts as alive; below 1 when it does not.
 local function lifeOf(process)
-  if process == ARGV[1] then
+  if process == caller then
     return ALIVE
   end
   lives[process] = lives[process] or call("PTTL", base .. "alive:" .. process)
@@ -30,7 +31,7 @@ end
 
 -- A killed process loses its subscription at once. So does a reconnecting one, which says "polling" next.
 local function cutLifeIfUnheard(process)
-  if process == ARGV[1] or lifeOf(process) <= UNHEARD then
+  if process == caller or lifeOf(process) <= UNHEARD then
     return false
   end
   local subscribers =
@@ -55,10 +56,10 @@ end
 -- Returns the caller's own, which travel in the reply.
 local function sendNotices()
   for process, lines in pairs(notices) do
-    if process ~= ARGV[1] then
+    if process ~= caller then
       -- A lost notice only delays its waiter, so it must not fail the batch.
       redis.pcall(publish, base .. "to:" .. process, table.concat(lines, "\n"))
     end
   end
-  return notices[ARGV[1]] and table.concat(notices[ARGV[1]], "\n")
+  return notices[caller] and table.concat(notices[caller], "\n")
 end

@@ -39,7 +39,7 @@ local function handOff(line, claim)
     end
   end
   -- Another process may be frozen, so it gets only as long as it counts as alive, and extends that itself.
-  local lease = process == ARGV[1] and claim.lease or lifeOf(process)
+  local lease = process == caller and claim.lease or lifeOf(process)
   tally(line, claim, -1)
   admit(line, claim, lease, math.min(lease, claim.lease))
   notify(claim.id, "granted", format(" %s %d %s", claim.token, lease, microsText))
@@ -51,7 +51,7 @@ local function repair(line)
   call("DEL", line.queue)
   line.gaps, line.newLeases = 0, true
   for _, id in ipairs(call("HKEYS", line.key)) do
-    local claim = id ~= "#" and findClaim(line, id)
+    local claim = find(id, ";") and findClaim(line, id)
     if isHeld(claim) then
       call("ZADD", line.leases, "NX", format("%d", math.max(line.keep, now + 1)), id)
     elseif claim then
@@ -61,6 +61,11 @@ local function repair(line)
 end
 
 local function dropExpired(line)
+  if line.offered then
+    call("HDEL", line.key, "offered")
+    remove(line, findClaim(line, line.offered))
+    line.offered = nil
+  end
   while line.holders > 0 and line.soonest <= now do
     local first = call("ZRANGE", line.leases, 0, 0, "WITHSCORES")
     if not first[1] then
@@ -139,7 +144,8 @@ end
 
 -- Waiters sleep until the lease that they know of ends. One that ends sooner has to be announced.
 local function announceEarlierEnd(line)
-  if line.waiting > 0 and line.holders > 0 and line.soonest < line.told then
+  local told = line.told > now and line.told or now + CHECK_INTERVAL
+  if line.waiting > 0 and line.holders > 0 and line.soonest < told then
     line.told = line.soonest
     for _, id in pairs(leadersOf(line)) do
       notify(id, "wake", format(" %d", math.max(line.soonest - now, 0) + 1))

@@ -1,12 +1,11 @@
 -- Removes a claim, held or waiting, and hands the resource to whoever is next.
 --
 -- Subject   the claim's id
--- Argument  the last token used, if it was passed between tasks; then "free" to leave the resource unclaimed
+-- Argument  the last token used, if it was passed between tasks
 -- Result    "removed", "removed <subscribers>" for Redisson's layout, or "absent"
 
-function operations.release(line, id, argument)
-  local lastToken = match(argument, "%d+")
-  if lastToken and tonumber(lastToken) > counter then
+function operations.release(line, id, lastToken)
+  if lastToken ~= "" and tonumber(lastToken) > counter then
     counter, counterText = tonumber(lastToken), lastToken
   end
   dropExpired(line)
@@ -19,8 +18,15 @@ function operations.release(line, id, argument)
   elseif claim then
     leaveQueue(line, claim)
   end
-  if not find(argument, "free") then
-    advance(line)
-  end
+  advance(line)
   return claim and "removed" or "absent"
+end
+
+-- With no queue to go ahead of, an offer is a release.
+operations.offer = operations.release
+
+-- The offer is gone: someone took the lock, or an earlier copy of this request took it back.
+function operations.retake(line, id)
+  advance(line)
+  return isHeld(findClaim(line, id)) and "retaken" or "lost"
 end

@@ -52,7 +52,9 @@ await build({
 
 for (const entry of ["index", "opentelemetry"]) {
   const names = Object.keys(createRequire(import.meta.url)(`../dist/${entry}.cjs`)).join(", ");
-  writeFileSync(`dist/${entry}.mjs`, `import all from "./${entry}.cjs";\nexport const { ${names} } = all;\n`);
+  // Node scans an imported CommonJS file for its exports, so the one that is imported is tiny.
+  writeFileSync(`dist/${entry}.bridge.cjs`, `const all = require("./${entry}.cjs");\nmodule.exports = all;\n`);
+  writeFileSync(`dist/${entry}.mjs`, `import all from "./${entry}.bridge.cjs";\nexport const { ${names} } = all;\n`);
   writeFileSync(`dist/${entry}.d.mts`, `export * from "./types/${entry}.js";\n`);
 }
 

@@ -1,6 +1,5 @@
 import type { Grant, Verdict } from "../backend.js";
 import type { Claim } from "./claim.js";
-import type { Engine } from "./engine.js";
 import type { Lane } from "./lane.js";
 import { safetyMargin } from "./lease.js";
 import { Line } from "./line.js";
@@ -24,7 +23,6 @@ export class Bid {
   private place: Place<Bid> | undefined;
 
   constructor(
-    private readonly engine: Engine,
     readonly lane: Lane,
     readonly claim: Claim,
   ) {
@@ -40,9 +38,9 @@ export class Bid {
       this.attemptAgain ||= insist;
       return this.attempting;
     }
-    this.claim.tasks = this.lane.waiting;
+    this.claim.tasks = this.lane.size;
     const askedAt = now();
-    this.attempting = this.engine.backend.attempt(this.claim).then(
+    this.attempting = this.lane.engine.backend.attempt(this.claim).then(
       (verdict) => this.answered(verdict, askedAt),
       (error: unknown) => this.failed(error),
     );
@@ -60,7 +58,7 @@ export class Bid {
       return;
     }
     const lease = Math.min(grant.lease, grant.provisional ? Infinity : this.claim.lease);
-    const left = grant.since + lease - safetyMargin(lease, this.engine) - time;
+    const left = grant.since + lease - safetyMargin(lease, this.lane.engine) - time;
     // A grant that has lost much of its lease on the way is confirmed, so that the lease counts from the entry.
     if (left > (this.lateGrants === 0 ? Math.min(lease / 2, 500) : 0)) {
       this.end();
@@ -89,9 +87,9 @@ export class Bid {
     const time = now();
     this.attempting = this.pushed = undefined;
     this.attemptAgain = this.revoked = false;
-    this.engine.noteRoundTrip(time - askedAt);
+    this.lane.engine.noteRoundTrip(time - askedAt);
     if (verdict.status === "busy") {
-      this.engine.forget(this.claim);
+      this.lane.engine.forget(this.claim);
       if (!this.ended) this.lane.refused();
     } else if (this.ended) this.claim.giveBack();
     else if (revoked) void this.attempt();
@@ -100,7 +98,7 @@ export class Bid {
       this.lateGrants = 0;
       if (verdict.joined || !this.line) this.joinLine();
       this.line?.checkWithin(verdict.retryIn);
-      this.lane.busy();
+      this.lane.queued();
       if (this.ended) return verdict.joined;
       if (pushed) this.granted(pushed, time);
       else if (attemptAgain) void this.attempt();
@@ -122,7 +120,7 @@ export class Bid {
   /** At the back, as in the store. */
   private joinLine(): void {
     if (this.place) this.line?.leave(this.place);
-    this.line = Line.of(this.engine, this.claim.resource);
+    this.line = Line.of(this.lane.engine, this.claim.resource);
     this.place = this.line.join(this);
   }
 

@@ -14,8 +14,6 @@ export class Claim implements BackendClaim {
   readonly serial: number;
   readonly mode: Mode;
   readonly lease: number;
-  /** The lease is the caller's, not the watchdog's. */
-  readonly fixed: boolean;
   readonly queue: boolean;
   readonly label: string | undefined;
   readonly limit: number | undefined;
@@ -32,15 +30,13 @@ export class Claim implements BackendClaim {
   held: Lease | undefined;
 
   constructor(
-    private readonly engine: Engine,
+    readonly engine: Engine,
     readonly resource: Target,
     { terms, wish, under }: Waiter,
-    readonly barge: boolean,
   ) {
     this.serial = engine.nextSerial();
     this.mode = terms.mode;
     this.lease = wish.lease ?? engine.watchdogTimeout;
-    this.fixed = wish.lease !== undefined;
     this.queue = wish.wait > 0;
     this.label = wish.label;
     this.limit = terms.limit;
@@ -64,7 +60,7 @@ export class Claim implements BackendClaim {
       },
       (error: unknown) => {
         if (hasCode(error, "UNAVAILABLE") && !engine.finishing) {
-          const again = (): void => this.giveBack(how?.remember ? how : undefined);
+          const again = (): void => this.giveBack(how);
           engine.schedule.set({ dueAt: 0, slot: -1, onDue: again }, now() + RETRY_PAUSE);
         } else engine.forget(this);
         return failed(error);
@@ -76,7 +72,6 @@ export class Claim implements BackendClaim {
   giveBack(how?: Withdrawal): void {
     const ignore = (): void => {};
     if (!this.sent) return this.engine.forget(this);
-    this.engine.claims.set(this.serial, this);
     void this.withdraw(how, ignore, ignore);
   }
 }

@@ -8,7 +8,7 @@ import type { TaskHold } from "./hold.js";
 import type { Lane } from "./lane.js";
 import type { Line } from "./line.js";
 import { detached, findOwned, passOwnership, trackOwnership } from "./ownership.js";
-import { errorAbout, formatDuration, naming, type Target, type Terms, titleOf, type Wish } from "./request.js";
+import { errorAbout, naming, type Target, type Terms, type Wish } from "./request.js";
 import { now, Schedule } from "./schedule.js";
 import { Waiter } from "./waiter.js";
 
@@ -26,7 +26,7 @@ export class Engine {
   /** The lanes that tasks can share, and the lines, by their target's key. */
   readonly lanes = new Map<string, Lane>();
   readonly lines = new Map<string, Line>();
-  /** Outermost holds that are neither released nor lost. */
+  /** Outermost holds that have not ended. */
   holding = 0;
   /** Closing has reached its last step, in which nothing is tried twice. */
   finishing = false;
@@ -38,7 +38,6 @@ export class Engine {
   private stopTracking: (() => void) | undefined;
   private closing: Promise<void> | undefined;
   private onProgress: (() => void) | undefined;
-  private readonly warnedOf = new WeakSet<TaskHold>();
 
   constructor(
     connect: (listener: Listener) => Backend,
@@ -51,7 +50,7 @@ export class Engine {
       lost: (serial, reason) => {
         const claim = this.claims.get(serial);
         claim?.bid?.revoke();
-        claim?.held?.loseBecause(reason);
+        claim?.held?.lose(claim.held.lossError(reason));
       },
       recheck: () => this.recheck(),
       warn: (message) => this.warn(message),
@@ -167,20 +166,6 @@ export class Engine {
     else process.emitWarning(warning);
   }
 
-  /** Warns once if a task has waited a whole watchdog period behind this lane's holder. */
-  warnOfSelfWait({ hold, target, subject }: Lane, time: number): void {
-    const before = time - this.watchdogTimeout;
-    if (!hold || hold.since > before || !["lock", "segment", "redisson"].includes(target.kind)) return;
-    const rivals = [this.lanes.get(target.key)?.first, this.lines.get(target.key)?.bids.first?.lane.first];
-    for (const { turns } of hold.crowded ?? []) rivals.push(turns?.first);
-    if (this.warnedOf.has(hold) || !rivals.some((waiter) => waiter && waiter.startedAt <= before)) return;
-    this.warnedOf.add(hold);
-    this.warn(
-      `${titleOf(subject)} has been awaited for ${formatDuration(this.watchdogTimeout)} while this coordinator holds it. ` +
-        "If the waiter is part of the holder's work, it is waiting for itself: call it inside hold.run(fn).",
-    );
-  }
-
   refuseIfClosed(resource: Resource | undefined): void {
     if (this.closing) throw closedError(resource);
   }
@@ -202,7 +187,6 @@ export class Engine {
       held?.lose(closedError(resource));
       held?.giveBack();
     }
-    for (const lane of this.lanes.values()) lane.stopLingering();
     for (const claim of this.claims.values()) {
       if (!claim.sent && !this.backend.isConnected(claim.resource)) this.forget(claim);
     }
@@ -214,8 +198,7 @@ export class Engine {
 
   private rejectWaiters(): void {
     for (const { bid, held } of this.claims.values()) {
-      for (const waiter of (bid?.lane ?? held?.lane)?.takeWaiters() ?? [])
-        waiter.fail(closedError(waiter.terms.subject));
+      for (const waiter of (bid?.lane ?? held?.lane)?.take() ?? []) waiter.fail(closedError(waiter.terms.subject));
     }
   }
 

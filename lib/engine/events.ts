@@ -17,7 +17,7 @@ export interface CoordinatorEvents {
   waiting: (event: AcquisitionEvent) => void;
   /** It ended with no hold. There is no `error` when the lock was simply busy for the whole wait. */
   abandoned: (event: AcquisitionEvent & { waited: number; error?: unknown }) => void;
-  /** It ended with a hold. `released` or `lost` follows, or both if the release finds the hold gone. */
+  /** It ended with a hold. One of `released` and `lost` follows. */
   acquired: (event: AcquisitionEvent & { token: number; waited: number }) => void;
   released: (event: AcquisitionEvent & { token: number; held: number }) => void;
   /** The hold can no longer be trusted, which includes a fixed lease that ran out. */

@@ -1,8 +1,8 @@
+import { addAbortListener } from "node:events";
 import type { Mode } from "../backend.js";
 import type { CoordinatorError } from "../errors.js";
 import { leaseOf } from "./arguments.js";
-import type { Engine } from "./engine.js";
-import type { Lane } from "./lane.js";
+import type { AcquisitionEvent } from "./events.js";
 import type { Lease } from "./lease.js";
 import { detached, type Owned, runAsOwner } from "./ownership.js";
 import { type Place, Queue } from "./queue.js";
@@ -26,59 +26,73 @@ export interface Hold extends AsyncDisposable {
 
 const DONE = Promise.resolve();
 
+/** What few holds need. */
+interface Extras {
+  controller?: AbortController;
+  lostBy?: CoordinatorError;
+  /** Nested acquisitions that wait for a parallel branch to finish. */
+  turns?: Queue<Waiter>;
+  /** On the outermost hold: every such queue that has a waiter. */
+  crowded?: Set<Queue<Waiter>>;
+  lossListener?: Disposable;
+  remember?: number;
+}
+
 /** One task's hold. A re-entry is a hold nested in another, and the outermost has the token, signal and lease. */
 export class TaskHold implements Hold, Owned, WaitingRoom {
-  readonly key: string;
-  readonly mode: Mode;
   readonly token: number;
-  readonly segment: number | undefined;
-  /** The permits that have not been given back. */
-  permits: number;
   released = false;
-  /** Nested acquisitions that wait for a parallel branch to finish. */
-  turns: Queue<Waiter> | undefined;
-  /** The holds, this one or nested ones, in which branches are waiting for their turn. */
-  crowded: Set<TaskHold> | undefined;
-  readonly root: TaskHold;
-  private nested = 0;
-  private controller: AbortController | undefined;
-  private lostBy: unknown;
-  private ended = false;
-  private remember: number | undefined;
+  nested = 0;
+  private readonly root: TaskHold;
+  private extras: Extras | undefined;
 
   constructor(
-    private readonly engine: Engine,
-    private readonly waiter: Waiter,
-    private readonly lane: Lane,
     readonly lease: Lease,
     readonly parent: TaskHold | undefined,
+    private readonly id: number,
     readonly since: number,
   ) {
-    this.key = lane.target.key;
-    this.segment = lane.target.segment;
-    this.mode = lease.claim.mode;
-    this.permits = lease.claim.permits;
     this.token = parent?.token ?? lease.claim.token;
     this.root = parent?.root ?? this;
-    if (!parent) engine.holding++;
+    if (!parent) lease.lane.engine.holding++;
+  }
+
+  get key(): string {
+    return this.lease.claim.resource.key;
+  }
+
+  get segment(): number | undefined {
+    return this.lease.claim.resource.segment;
+  }
+
+  get mode(): Mode {
+    return this.lease.claim.mode;
+  }
+
+  /** The permits that have not been given back. */
+  get permits(): number {
+    return this.lease.claim.permits;
   }
 
   get signal(): AbortSignal {
-    const { root } = this;
-    const loss = this.loss;
-    root.controller ??= new AbortController();
-    if (loss) root.controller.abort(loss);
-    return root.controller.signal;
+    const { loss } = this;
+    const controller = ((this.root.extras ??= {}).controller ??= new AbortController());
+    if (loss) controller.abort(loss);
+    return controller.signal;
   }
 
   /** Why it can no longer be trusted. */
-  get loss(): unknown {
-    if (!this.root.ended) this.lease.isLost();
-    return this.root.lostBy;
+  get loss(): CoordinatorError | undefined {
+    if (this.isCurrent) this.lease.isLost();
+    return this.root.extras?.lostBy;
   }
 
   get ranOut(): boolean {
-    return this.lease.ranOut;
+    return this.lease.state === "ran out";
+  }
+
+  get crowded(): Iterable<Queue<Waiter>> | undefined {
+    return this.extras?.crowded;
   }
 
   /** This hold and the unreleased ones that it is nested in. */
@@ -93,32 +107,32 @@ export class TaskHold implements Hold, Owned, WaitingRoom {
     const time = now();
     this.released = true;
     this.lease.isLost(time);
-    const { lostBy } = this.root;
+    this.extras?.lossListener?.[Symbol.dispose]();
+    const lostBy = this.root.extras?.lostBy;
     const done = this.retire(time);
     return lostBy ? Promise.reject(lostBy) : done;
   }
 
   /** Releases, but keeps the resource busy for `duration`. */
   releaseRemembering(duration: number): Promise<void> {
-    this.remember = duration;
+    (this.extras ??= {}).remember = duration;
     return this.release();
   }
 
   /** Gives back some of the permits, or all. */
   releasePermits(count: number): Promise<void> {
     if (count === this.permits) return this.release();
-    this.permits -= count;
     // At once, so that the watchdog tells the store even if this call cannot.
-    this.lease.claim.permits = this.permits;
-    return this.lease.amend(() => {});
+    this.lease.claim.permits -= count;
+    return this.confirm(this.lease.amend());
   }
 
   async extend(lease: number): Promise<void> {
-    const { subject } = this.lane;
+    const { subject } = this.lease.lane;
     const length = leaseOf(lease, undefined, subject.name);
     if (length === undefined) throw errorAbout(subject, "INVALID_ARGUMENT", "can only be extended by a lease above 0.");
     if (this.released) throw errorAbout(subject, "NOT_OWNER", "cannot be extended: this hold has been released.");
-    await this.lease.extend(length, !this.parent).catch((error: unknown) => Promise.reject(naming(subject, error)));
+    await this.confirm(this.lease.extend(length, !this.parent));
   }
 
   run<Result>(fn: () => Result): Result {
@@ -131,11 +145,25 @@ export class TaskHold implements Hold, Owned, WaitingRoom {
 
   /** What a log shows, in place of the engine behind it. */
   toJSON(): object {
-    return { name: this.lane.subject.name, token: this.token, segment: this.segment, released: this.released };
+    return { name: this.lease.lane.subject.name, token: this.token, segment: this.segment, released: this.released };
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](): object {
     return this.toJSON();
+  }
+
+  /** Until this hold is released. The signal of a nested hold outlives it. */
+  onLoss(listener: (error: unknown) => void): void {
+    const { signal } = this;
+    if (signal.aborted) listener(signal.reason);
+    else if (!this.released)
+      (this.extras ??= {}).lossListener = addAbortListener(signal, () => listener(signal.reason));
+  }
+
+  /** Asks the holder to stop, and leaves it one more lease to do so. */
+  interrupt(reason: unknown): void {
+    this.lease.fix(this.lease.claim.lease).catch(() => {});
+    ((this.extras ??= {}).controller ??= new AbortController()).abort(reason);
   }
 
   /** Lets the owner in again, after any parallel branch that is inside. */
@@ -143,67 +171,73 @@ export class TaskHold implements Hold, Owned, WaitingRoom {
     if (this.nested === 0 || this.mode !== "exclusive") this.admit(waiter);
     else if (waiter.wish.wait === 0) waiter.timeOut();
     else {
-      waiter.sit(this, (this.turns ??= new Queue()).push(waiter));
-      (this.root.crowded ??= new Set()).add(this);
+      const turns = ((this.extras ??= {}).turns ??= new Queue());
+      waiter.sit(this, turns.push(waiter));
+      ((this.root.extras ??= {}).crowded ??= new Set()).add(turns);
     }
   }
 
   leave(place: Place<Waiter>): void {
-    this.turns?.remove(place);
-    if (this.turns?.size === 0) this.root.crowded?.delete(this);
+    const turns = this.extras?.turns as Queue<Waiter>;
+    turns.remove(place);
+    if (turns.size === 0) this.root.extras?.crowded?.delete(turns);
   }
 
-  /** Tells the outermost hold that it is lost. */
-  noteLoss(error: unknown): void {
-    if (this.lostBy) return;
-    const { engine, waiter } = this;
-    this.lostBy = error;
-    this.end();
-    for (const hold of this.crowded ?? []) for (const branch of hold.turns?.take() ?? []) branch.fail(error);
-    detached(() => this.controller?.abort(error));
-    if (engine.hears("lost")) {
-      engine.emit("lost", {
-        ...waiter.event,
-        token: this.token,
-        held: now() - this.since,
-        error: error as CoordinatorError,
-      });
+  /** The outermost hold ends with this or with `noteLoss`. */
+  noteRelease(time: number): void {
+    const { engine } = this.lease.lane;
+    engine.holdEnded();
+    if (engine.hears("released")) engine.emit("released", this.event(time));
+  }
+
+  noteLoss(error: CoordinatorError): void {
+    const { engine } = this.lease.lane;
+    const extras = (this.extras ??= {});
+    extras.lostBy = error;
+    engine.holdEnded();
+    for (const turns of extras.crowded ?? []) for (const branch of turns.take()) branch.fail(error);
+    detached(() => extras.controller?.abort(error));
+    if (engine.hears("lost")) engine.emit("lost", { ...this.event(now()), error });
+  }
+
+  /** The lease has not moved on to another task. */
+  private get isCurrent(): boolean {
+    return this.lease.lane.hold === this.root;
+  }
+
+  private event(time: number): AcquisitionEvent & { token: number; held: number } {
+    const { name, kind } = this.lease.lane.subject;
+    const { mode, label } = this.lease.claim;
+    return { id: this.id, name, kind, mode, label, token: this.token, held: time - this.since };
+  }
+
+  private async confirm(amendment: Promise<void>): Promise<void> {
+    try {
+      await amendment;
+    } catch (error) {
+      throw this.loss ?? naming(this.lease.lane.subject, error);
     }
+    const { loss } = this;
+    if (loss) throw loss;
   }
 
   private admit(waiter: Waiter): void {
     const time = now();
     this.nested++;
-    waiter.admit(new TaskHold(this.engine, waiter, this.lane, this.lease, this, time), time);
+    waiter.admit(new TaskHold(this.lease, this, 0, time), time);
   }
 
   /** A hold is over once it and everything nested in it has been released. */
   private retire(time: number): Promise<void> {
-    let hold: TaskHold | undefined = this.released && this.nested === 0 ? this : undefined;
-    while (hold?.parent) {
-      const { parent }: TaskHold = hold;
-      parent.nested--;
-      const next = parent.turns?.first;
-      if (next) parent.admit(next);
-      hold = parent.released && parent.nested === 0 ? parent : undefined;
+    if (this.nested > 0) return DONE;
+    for (let outer = this.parent; outer; outer = outer.parent) {
+      outer.nested--;
+      const next = outer.extras?.turns?.first;
+      if (next) outer.admit(next);
+      if (!outer.released || outer.nested > 0) return DONE;
     }
-    return hold ? hold.finish(time) : DONE;
-  }
-
-  private finish(time: number): Promise<void> {
-    const { engine } = this;
-    if (this.lostBy) {
-      this.lease.giveBack();
-      return DONE;
-    }
-    this.end();
-    if (engine.hears("released"))
-      engine.emit("released", { ...this.waiter.event, token: this.token, held: time - this.since });
-    return this.lane.release(this, time, this.remember);
-  }
-
-  private end(): void {
-    if (!this.ended) this.engine.holdEnded();
-    this.ended = true;
+    if (this.isCurrent) return this.lease.lane.release(this.root, time, this.root.extras?.remember);
+    this.lease.giveBack();
+    return DONE;
   }
 }

@@ -1,4 +1,4 @@
-import type { Grant, Resource, Withdrawal } from "../backend.js";
+import type { Grant, Offers, Resource, Withdrawn } from "../backend.js";
 import type { CoordinatorError } from "../errors.js";
 import { Bid } from "./bid.js";
 import { Claim } from "./claim.js";
@@ -16,146 +16,141 @@ const SPIN = 8;
 
 /**
  * Tasks of this process that wait behind one claim at a time. For a short slice after a grant they pass the lock among
- * themselves. A fair lock, a reader and a permit each have a lane of their own.
+ * themselves. A fair lock's waiter, a reader and a request for permits each have a lane of their own.
  */
-export class Lane {
-  readonly subject: Resource;
+export class Lane extends Queue<Waiter> {
   hold: TaskHold | undefined;
   /** The store's last answer was a failure, which waiters that were already queued are riding out. */
   outage: unknown;
-  private readonly waiters = new Queue<Waiter>();
+  readonly subject: Resource;
+  readonly fixedLease: number | undefined;
+  private readonly label: string | undefined;
+  /**
+   * "asking": the store has yet to answer. "busy": the lock is known to be taken, here or elsewhere. "offered": the
+   * lease is on offer in the store, and can be taken back. "lingering": it was released, and a task may come back.
+   */
+  private state: "idle" | "asking" | "busy" | "offered" | "lingering" = "idle";
   /** Those who came while the store had not yet answered. */
   private unanswered: Waiter[] | undefined;
   private bid: Bid | undefined;
   private lease: Lease | undefined;
-  private isBusy = false;
-  private readonly leaseWanted: number | undefined;
-  private readonly label: string | undefined;
-  private sliceEnd = 0;
   private grantedAt = 0;
   private spareTokens = 0;
-  /** It has had to queue in the store, so other processes want the lock too. */
-  private contended = false;
-  /** The last time its only task released, it asked again at once. */
-  private comesBack = false;
-  /** The claim that it has just released, while it waits to see whether that happens again. */
-  private lingering: { claim: Claim; leftFree: boolean } | undefined;
+  /** What has been seen of this lock: other processes want it, and then also that a task here comes straight back. */
+  private habit: "none" | "contended" | "comes back" = "none";
 
   /** The lane that this waiter can share, or else a new one. */
-  static for(engine: Engine, target: Target, { terms, wish }: Waiter): Lane {
+  static for(engine: Engine, target: Target, waiter: Waiter): Lane {
+    const { terms, wish } = waiter;
     const sociable = !terms.fair && wish.wait > 0;
     const existing = sociable ? engine.lanes.get(target.key) : undefined;
-    if (existing && existing.leaseWanted === wish.lease && existing.label === wish.label) return existing;
-    const lane = new Lane(engine, target, sociable && !existing, terms.subject, wish.lease, wish.label);
+    if (existing && existing.fixedLease === wish.lease && existing.label === wish.label) return existing;
+    const lane = new Lane(engine, target, sociable && !existing, waiter);
     if (lane.shared) engine.lanes.set(target.key, lane);
     return lane;
   }
 
   private constructor(
-    private readonly engine: Engine,
+    readonly engine: Engine,
     readonly target: Target,
     private shared: boolean,
-    subject: Resource,
-    lease: number | undefined,
-    label: string | undefined,
+    { terms, wish }: Waiter,
   ) {
-    this.subject = subject;
-    this.leaseWanted = lease;
-    this.label = label;
-  }
-
-  get waiting(): number {
-    return this.waiters.size;
-  }
-
-  get first(): Waiter | undefined {
-    return this.waiters.first;
-  }
-
-  takeWaiters(): Waiter[] {
-    return this.waiters.take();
+    super();
+    this.subject = terms.subject;
+    this.fixedLease = wish.lease;
+    this.label = wish.label;
   }
 
   /** Waiting tasks that the store has not been told of yet. */
   get unreported(): number {
-    if (this.lease) return this.waiting + 1 - this.lease.claim.tasks;
-    return this.bid ? this.waiting - this.bid.claim.tasks : 0;
+    if (this.hold) return this.size + 1 - this.hold.lease.claim.tasks;
+    return this.bid ? this.size - this.bid.claim.tasks : 0;
   }
 
   /** `waiter.noteBusy` is called once the lock is known to be taken, unless the waiter gets it first. */
   join(waiter: Waiter): Place<Waiter> {
-    const place = this.waiters.push(waiter);
-    if (this.isBusy) {
+    const place = this.push(waiter);
+    if (this.state === "busy") {
       this.lease?.reportSoon(waiter.startedAt);
       waiter.noteBusy();
-    } else if (this.bid) (this.unanswered ??= []).push(waiter);
-    else {
-      this.unanswered = [waiter];
-      this.comesBack = this.lingering !== undefined;
-      this.ask(waiter);
+      return place;
     }
+    if (this.unanswered) this.unanswered.push(waiter);
+    else this.unanswered = [waiter];
+    if (this.state === "lingering") this.habit = "comes back";
+    if (this.state === "offered") this.retake(this.lease as Lease);
+    else if (this.state !== "asking") this.carryOn();
     return place;
   }
 
   leave(place: Place<Waiter>): void {
-    this.waiters.remove(place);
-    if (this.waiters.size > 0 || !this.bid) return;
+    this.remove(place);
+    if (this.size > 0 || !this.bid) return;
     this.bid.abandon();
-    this.retire();
+    this.carryOn();
   }
 
   /** The store has queued the claim. */
-  busy(): void {
-    this.contended = true;
+  queued(): void {
+    if (this.habit === "none") this.habit = "contended";
     this.outage = undefined;
     this.announceBusy();
   }
 
   /** A claim that would not queue found the lock taken. */
   refused(): void {
-    this.retire();
+    this.bid = undefined;
     this.announceBusy();
   }
 
   failed(error: unknown): void {
     this.outage = error;
-    this.isBusy = false;
-    for (const waiter of this.waiters.take()) waiter.noteFailure(error);
+    this.state = "asking";
+    for (const waiter of this.take()) waiter.noteFailure(error);
+    // Those who stay have been answered, or will be by a later attempt.
+    this.unanswered &&= this.unanswered.filter((waiter) => waiter.isWaiting);
   }
 
   granted(claim: Claim, grant: Grant, time: number): void {
+    const waiter = this.first as Waiter;
     this.bid = this.outage = undefined;
     this.grantedAt = time;
-    this.spareTokens = grant.spareTokens;
-    // A task that came straight back goes on with the slice that it had.
-    if (!claim.barge || time >= this.sliceEnd) this.sliceEnd = time + Math.min(this.engine.slice, claim.lease / 50);
-    const waiter = this.waiters.first as Waiter;
+    this.spareTokens = Math.max(grant.spareTokens, -(2 ** 30)) | 0;
     waiter.leaveQueues();
-    this.lease = new Lease(this.engine, this, claim, grant, time);
-    if (claim.tasks !== this.waiting + 1) this.lease.reportSoon(time);
+    this.lease = new Lease(this, claim, grant, time);
+    if (claim.tasks !== this.size + 1) this.lease.reportSoon(time);
     this.admit(waiter, this.lease, time);
   }
 
   /** Ends the outermost hold. Resolves once the lock has gone to another task or back to the store. */
   release(hold: TaskHold, time: number, remember: number | undefined): Promise<void> {
     const { lease } = hold;
-    // A listener of the "released" event may have found it lost.
-    if (lease !== this.lease) return DONE;
-    const next = this.waiters.first;
+    const { offers } = this.engine.backend;
     this.hold = undefined;
-    if (next && this.mayPass(lease, time)) {
-      lease.claim.token++;
-      lease.claim.passes++;
-      lease.reportSoon(time);
-      next.leaveQueues();
-      this.admit(next, lease, time);
+    if (this.size > 0 && this.mayPass(lease, time)) {
+      // Its listeners may do anything, which includes ending the lease or the next task's wait.
+      hold.noteRelease(time);
+      if (this.lease === lease) this.pass(lease, time);
       return DONE;
     }
-    const lingers = !next && this.shared && this.contended;
-    const leftFree = lingers && this.comesBack && time < this.sliceEnd;
-    const how: Withdrawal | undefined = leftFree ? { leaveFree: true } : remember ? { remember } : undefined;
-    const released = lease.release(how, time, hold);
-    if (lingers) this.linger(lease.claim, leftFree, released);
+    const overdue = time >= lease.deadline;
+    const done = (outcome: Withdrawn | "offered"): void => {
+      if (outcome !== "absent" && !(outcome === "unsure" && overdue)) return hold.noteRelease(time);
+      const error = lease.lossError("it was no longer in the store when it was released");
+      hold.noteLoss(error);
+      throw error;
+    };
+    const failed = (error: unknown): never => {
+      done("unsure");
+      throw error;
+    };
+    if (offers && this.size === 0 && this.habit === "comes back" && this.mayPass(lease, time)) {
+      return this.offer(offers, lease).then(done, failed);
+    }
+    lease.stop();
+    const released = lease.claim.withdraw(remember ? { remember } : undefined, done, failed);
+    if (offers && this.size === 0 && this.shared && this.habit !== "none") this.linger(released);
     else this.carryOn();
     return released;
   }
@@ -164,47 +159,77 @@ export class Lane {
     if (lease !== this.lease) return;
     const { hold } = this;
     this.hold = undefined;
+    if (!hold) lease.giveBack();
     this.carryOn();
     hold?.noteLoss(error);
   }
 
-  /** Nobody came back. If the lock was left free, the store must now hand it on. */
-  stopLingering(): void {
-    if (!this.lingering) return;
-    if (this.lingering.leftFree) this.lingering.claim.giveBack();
-    this.retire();
-  }
-
-  private ask(waiter: Waiter): void {
-    const claim = new Claim(this.engine, this.target, waiter, this.lingering?.leftFree ?? false);
-    this.lingering = undefined;
-    this.bid = new Bid(this.engine, this, claim);
-    void this.bid.attempt();
-  }
-
+  /** With no claim left, makes one for the next waiter or ends the lane. */
   private carryOn(): void {
-    this.lease = undefined;
-    this.isBusy = false;
-    const next = this.waiters.first;
-    if (next) this.ask(next);
-    else this.retire();
+    const next = this.first;
+    this.lease = this.bid = undefined;
+    this.state = next ? "asking" : "idle";
+    if (next) {
+      this.bid = new Bid(this, new Claim(this.engine, this.target, next));
+      void this.bid.attempt();
+    } else if (this.shared) {
+      this.shared = false;
+      this.engine.lanes.delete(this.target.key);
+    }
   }
 
-  /**
-   * Handing off on every release makes processes with one task each take turns, at the price of a switch each time. So
-   * one that keeps coming straight back leaves the lock free, and takes it again, until its slice is over.
-   */
-  private linger(claim: Claim, leftFree: boolean, released: Promise<void>): void {
-    const lingering = { claim, leftFree };
-    this.lingering = lingering;
+  /** Stays until the end of the turn in which the release is answered, to see whether a task comes straight back. */
+  private linger(released: Promise<void>): void {
     this.lease = undefined;
-    this.isBusy = false;
-    const look = (): void => void setImmediate(() => this.lingering === lingering && this.stopLingering());
+    this.state = "lingering";
+    const look = (): void => void setImmediate(() => this.state === "lingering" && this.carryOn());
     released.then(look, look);
   }
 
+  /**
+   * Processes with one task each would pay for a switch of process on every release. So, until its slice is over, one
+   * that keeps coming straight back frees the lock without waking anyone, and takes it back if nobody else has.
+   */
+  private offer(offers: Offers, lease: Lease): Promise<Withdrawn | "offered"> {
+    this.state = "asking";
+    const offering = offers.offer(lease.claim);
+    const settle = (outcome: unknown): void => {
+      if (outcome !== "offered") {
+        this.habit = "none";
+        this.dropOffer(lease);
+      } else if (this.lease === lease) {
+        this.state = "offered";
+        if (this.size > 0) this.retake(lease);
+        else setImmediate(() => this.state === "offered" && this.lease === lease && this.dropOffer(lease));
+      }
+    };
+    offering.then(settle, settle);
+    return offering;
+  }
+
+  private retake(lease: Lease): void {
+    this.state = "asking";
+    const settle = (retaken: unknown): void => {
+      const time = now();
+      const usable = retaken === true && this.lease === lease && this.size > 0 && this.isFresh(lease, time);
+      if (usable) this.pass(lease, time);
+      else this.dropOffer(lease);
+    };
+    this.engine.backend.offers?.retake(lease.claim).then(settle, settle);
+  }
+
+  private dropOffer(lease: Lease): void {
+    lease.giveBack();
+    if (this.lease === lease) this.carryOn();
+  }
+
+  /** Little enough of the lease has gone for it to serve the next task as a new one would. */
+  private isFresh(lease: Lease, time: number): boolean {
+    return time - this.grantedAt < lease.claim.lease / 50 && time < lease.deadline;
+  }
+
   private mayPass(lease: Lease, time: number): boolean {
-    if (time >= this.sliceEnd || lease.personal || time >= lease.deadline) return false;
+    if (time - this.grantedAt >= this.engine.slice || lease.personal || !this.isFresh(lease, time)) return false;
     const { tokensPerMs } = this.engine.backend;
     const needed = lease.claim.passes + 1 - this.spareTokens;
     const short = needed - (time - this.grantedAt) * tokensPerMs;
@@ -214,23 +239,28 @@ export class Lane {
     return true;
   }
 
+  private pass(lease: Lease, time: number): void {
+    const next = this.first;
+    if (!next) return this.dropOffer(lease);
+    lease.claim.token++;
+    lease.claim.passes++;
+    lease.reportSoon(time);
+    next.leaveQueues();
+    this.admit(next, lease, time);
+  }
+
   private admit(waiter: Waiter, lease: Lease, time: number): void {
-    this.hold = new TaskHold(this.engine, waiter, this, lease, undefined, time);
-    this.isBusy = true;
-    waiter.admit(this.hold, time);
-    this.announceBusy();
+    const hold = new TaskHold(lease, undefined, waiter.id, time);
+    this.hold = hold;
+    this.state = "busy";
+    waiter.admit(hold, time);
+    if (this.hold === hold) this.announceBusy();
   }
 
   private announceBusy(): void {
     const { unanswered } = this;
-    this.isBusy = this.bid !== undefined || this.lease !== undefined;
     this.unanswered = undefined;
+    this.state = "busy";
     if (unanswered) for (const waiter of unanswered) waiter.noteBusy();
-  }
-
-  private retire(): void {
-    this.bid = this.lingering = undefined;
-    if (this.shared) this.engine.lanes.delete(this.target.key);
-    this.shared = false;
   }
 }

@@ -5,6 +5,8 @@ import { promiseHooks } from "node:v8";
 export interface Owned {
   readonly key: string;
   readonly released: boolean;
+  /** How many holds are nested directly in it. */
+  readonly nested: number;
   /** Its fixed lease ended. It is owned no more, but `unlock()` must still find it to say so. */
   readonly ranOut: boolean;
 }
@@ -62,6 +64,8 @@ function including(holdings: Holdings | undefined, gained: Gain["gained"]): Hold
   let outer = holdings;
   while (outer?.hold.released && !outer.index) outer = outer.outer;
   if (gained.released || outer?.hold === gained) return outer;
+  // Added again, it would hide the task's own nested hold, and the task would then wait for its turn behind itself.
+  if (gained.nested > 0 && runWith(outer, () => findOwned(gained.key, (hold) => hold === gained))) return outer;
   if (outer && outer.size >= outer.sweepAt) sweep(outer);
   return { hold: gained, outer, size: (outer?.size ?? 0) + 1, sweepAt: outer?.sweepAt ?? SHORT_LIST, index: undefined };
 }

@@ -11,7 +11,7 @@ export interface Timed {
 }
 
 /** Work that falls due together is done over several turns, to keep each pause short. */
-const PER_TURN = 1024;
+const PER_TURN = 2048;
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 /** Every deadline of a coordinator on one timer: a binary heap whose items know their place in it. */

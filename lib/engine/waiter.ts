@@ -71,6 +71,10 @@ export class Waiter implements Timed, Gain {
     return this.unanswered === 0;
   }
 
+  get isWaiting(): boolean {
+    return !this.settled;
+  }
+
   askStore(): void {
     const { engine, terms } = this;
     this.id = engine.nextSerial();

@@ -2,7 +2,7 @@ import { addAbortListener } from "node:events";
 import { functionOf, optionsOf, signalOf, textOf, wishFor } from "../engine/arguments.js";
 import type { Engine } from "../engine/engine.js";
 import type { TaskHold } from "../engine/hold.js";
-import { errorAbout, type Target, type Terms } from "../engine/request.js";
+import type { Target, Terms } from "../engine/request.js";
 import { hasCode } from "../errors.js";
 import { runAndRelease, type Section } from "./holding.js";
 import { type ForceUnlockOptions, forceUnlock, type Inspection, inspect, tokenOf } from "./inspection.js";
@@ -10,7 +10,7 @@ import { type ForceUnlockOptions, forceUnlock, type Inspection, inspect, tokenOf
 export interface CampaignOptions {
   /** What `getLeader()` reports while this candidate leads. The default is `<host>:<pid>`. */
   id?: string | undefined;
-  /** Ends the campaign. A leader's `hold.signal` aborts, and it resigns once `fn` has ended. */
+  /** Ends the campaign. A leader's `hold.signal` aborts with the same reason, and it resigns once `fn` has ended. */
   signal?: AbortSignal | undefined;
 }
 
@@ -55,7 +55,8 @@ export class LeaderElection {
       let hold: TaskHold | undefined;
       try {
         hold = (await this.#engine.acquire(terms, wish)) as TaskHold;
-        return await this.#lead(hold, fn, signal);
+        const result = await this.#lead(hold, fn, signal);
+        if (!signal?.aborted) return result;
       } catch (error) {
         if (!signal?.aborted && !hasCode(hold?.loss, "LOCK_LOST")) throw error;
       }
@@ -78,10 +79,7 @@ export class LeaderElection {
   }
 
   async #lead<Result>(hold: TaskHold, fn: Section<Result>, signal: AbortSignal | undefined): Promise<Result> {
-    // As with a loss, the leader is told first, and the lease bounds how long it can take to stop.
-    const resign = (): void =>
-      hold.lease.lose(errorAbout(this.#target, "LOCK_LOST", "was given up: its signal aborted."));
-    const listener = signal && addAbortListener(signal, resign);
+    const listener = signal && addAbortListener(signal, () => hold.interrupt(signal.reason));
     try {
       return await runAndRelease(this.#engine, hold, fn);
     } finally {

@@ -1,4 +1,3 @@
-import { addAbortListener } from "node:events";
 import type { Hold, TaskHold } from "../engine/hold.js";
 import { runAsOwner } from "../engine/ownership.js";
 import { settleAll } from "./holding.js";
@@ -13,7 +12,6 @@ export interface MultiHold extends Hold {
 export class JointHold implements MultiHold {
   readonly token: number;
   readonly tokens: Record<string, number>;
-  readonly #listeners: Disposable[] = [];
   #signal: AbortSignal | undefined;
   readonly #holds: readonly TaskHold[];
 
@@ -26,20 +24,12 @@ export class JointHold implements MultiHold {
   get signal(): AbortSignal {
     if (this.#signal) return this.#signal;
     const controller = new AbortController();
-    // Not AbortSignal.any, which on Node 20 can be collected while it still has listeners.
-    for (const { signal } of this.#holds) {
-      const abort = (): void => controller.abort(signal.reason);
-      this.#listeners.push(addAbortListener(signal, abort));
-      if (signal.aborted) abort();
-    }
+    for (const hold of this.#holds) hold.onLoss((error) => controller.abort(error));
     return (this.#signal = controller.signal);
   }
 
   release(): Promise<void> {
-    // A member that was re-entered has a signal that outlives this hold.
-    return settleAll(this.#holds.map((hold) => hold.release())).finally(() => {
-      for (const listener of this.#listeners.splice(0)) listener[Symbol.dispose]();
-    });
+    return settleAll(this.#holds.map((hold) => hold.release()));
   }
 
   extend(lease: number): Promise<void> {

@@ -4,6 +4,7 @@ import type {
   Claim,
   Counters,
   Feature,
+  Offers,
   Resource,
   Snapshot,
   Verdict,
@@ -17,14 +18,16 @@ import { RedissonWatch, redissonChannel } from "./redisson.js";
 import type { Shard } from "./shard.js";
 
 const asText = (result: string): string => result;
+const lastToken = ({ passes, token }: Claim): string => (passes > 0 ? String(token) : "");
 
 /** Turns each call into an operation of the script. */
-export class RedisBackend implements Backend, Counters {
+export class RedisBackend implements Backend, Counters, Offers {
   readonly title = "Redis";
   readonly features = new Set<Feature>(["arrival order", "counters", "redisson"]);
   /** Tokens are microseconds of the server's clock. The rest allows for that clock being slower than ours. */
   readonly tokensPerMs = 990;
   readonly counters: Counters = this;
+  readonly offers: Offers = this;
   private readonly records: Records;
   private readonly redissonWatches = new Map<string, RedissonWatch>();
   private requests = 0;
@@ -47,8 +50,9 @@ export class RedisBackend implements Backend, Counters {
 
   attempt(claim: Claim): Promise<Verdict> {
     if (claim.resource.kind === "redisson") return this.attemptBesideRedisson(claim);
+    // All one operation, whose other names tell the script which shortcut to try.
+    if (claim.sent) return this.submitAttempt(claim, "check");
     const plain = claim.under === undefined && claim.generation === undefined;
-    // The first two names let the script try its short path.
     return this.submitAttempt(claim, claim.mode === "permits" ? "permit" : plain ? "lock" : "acquire");
   }
 
@@ -62,8 +66,17 @@ export class RedisBackend implements Backend, Counters {
     if (how?.remember)
       return this.run(resource, "renew", this.records.record(claim), String(how.remember), readWithdrawn);
     if (resource.kind === "redisson") return this.withdrawBesideRedisson(claim);
-    const argument = `${claim.passes > 0 ? claim.token : ""}${how?.leaveFree ? "free" : ""}`;
-    return this.run(resource, "release", this.records.id(claim), argument, readWithdrawn);
+    return this.run(resource, "release", this.records.id(claim), lastToken(claim), readWithdrawn);
+  }
+
+  offer(claim: Claim): Promise<Withdrawn | "offered"> {
+    return this.run(claim.resource, "offer", this.records.id(claim), lastToken(claim), (result, ...rest) =>
+      result === "offered" ? result : readWithdrawn(result, ...rest),
+    );
+  }
+
+  retake(claim: Claim): Promise<boolean> {
+    return this.run(claim.resource, "retake", this.records.id(claim), "", (result) => result === "retaken");
   }
 
   flush(resource: Resource): void {
@@ -187,13 +200,12 @@ export class RedisBackend implements Backend, Counters {
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       shard.submit({
-        name: resource?.kind === "redisson" ? `redisson-${name}` : name,
+        verb: `${resource?.kind === "redisson" ? "redisson-" : ""}${name} ${argument}`,
         key: resource ? this.keyspace.keyOf(resource, shard) : `${shard.base}none`,
         subject,
-        argument,
         resource,
         attempting,
-        grants: attempting !== undefined || name === "renew",
+        grants: attempting !== undefined || name === "renew" || name === "retake",
         read,
         resolve,
         reject,

@@ -10,10 +10,10 @@ export interface Receipt {
 }
 
 export interface Operation<Result = unknown> {
-  readonly name: string;
+  /** Its name, a space and its argument. */
+  readonly verb: string;
   readonly key: string;
   readonly subject: string;
-  readonly argument: string;
   readonly resource: Resource | undefined;
   /** Set on an attempt, which waits out a grace period. */
   readonly attempting: Claim | undefined;
@@ -26,6 +26,14 @@ export interface Operation<Result = unknown> {
   deadline: number;
   /** An earlier copy may have run. */
   resent: boolean;
+}
+
+/** Releases with no argument, which a batch lists first. */
+export const PLAIN_RELEASE = "release ";
+
+/** Whether this result lets a task in, or keeps it in. */
+export function isGrant(result: string): boolean {
+  return result === "renewed" || result === "retaken" || result.startsWith("granted ");
 }
 
 const BUSY = { status: "busy" } as const;
@@ -47,10 +55,9 @@ export class Records {
     return `${this.id(claim)} ${mode} ${permits} ${limit} ${lease} ${tasks} ${passes} ${this.entry(claim)} ${holder}`;
   }
 
-  private entry({ under, generation, barge, queue }: Claim): string {
+  private entry({ under, generation, queue }: Claim): string {
     if (under) return `under:${this.id(under)}`;
     if (generation !== undefined) return `after:${generation}`;
-    if (barge) return "barge";
     return queue ? "wait" : "try";
   }
 }

@@ -1,7 +1,7 @@
 import type { BackendContext } from "../../backend.js";
 import { CoordinatorError } from "../../errors.js";
 import { deliver } from "./notices.js";
-import { failureOf, type Operation, type Receipt } from "./protocol.js";
+import { failureOf, isGrant, type Operation, PLAIN_RELEASE, type Receipt } from "./protocol.js";
 import { isRefusal, type Link, type Server, type Topology } from "./server.js";
 import { Disconnected } from "./session.js";
 
@@ -11,6 +11,8 @@ const GRACE = 1000;
 const SMALL_BATCH = 64;
 /** …and at most this many, so that no script runs long. */
 const LARGE_BATCH = 512;
+/** A check on a waiter is mostly one read, and thousands of them should take few requests. */
+const CHECK_WEIGHT = 1 / 4;
 const RETRY_PAUSE = 25;
 
 /** Replies that say that the script did not run, and may well do so shortly. */
@@ -48,7 +50,12 @@ export class Shard {
   ) {
     this.base = base;
     this.channel = `${base}to:${context.owner.id}`;
-    this.keys = [`${base}none`, `${base}token`, `${base}fence:${context.owner.id}`];
+    const keys = [
+      `${base}token`,
+      `${base}fence:${context.owner.id}`,
+      ...(topology.tags.length > 1 ? [`${base}none`] : []),
+    ];
+    this.keys = [String(keys.length), ...keys];
   }
 
   get isConnected(): boolean {
@@ -104,18 +111,33 @@ export class Shard {
       for (const operation of this.outbox) operation.deadline = 0;
       this.wakeIn(RETRY_PAUSE);
     }
-    const size = Math.min(Math.max(Math.ceil(operations.length / 4), SMALL_BATCH), LARGE_BATCH);
-    if (operations.length > size) {
-      for (let at = 0; at < operations.length; at += size) this.send(link, operations.slice(at, at + size), now);
-    } else if (operations.length > 0) this.send(link, operations, now);
+    const limit = Math.min(Math.max(operations.length / 4, SMALL_BATCH), LARGE_BATCH);
+    let start = 0;
+    let weight = 0;
+    for (let index = 0; index < operations.length; index++) {
+      weight += operations[index]?.attempting?.sent ? CHECK_WEIGHT : 1;
+      if (weight < limit && index < operations.length - 1) continue;
+      this.send(link, operations.slice(start, index + 1), now);
+      start = index + 1;
+      weight = 0;
+    }
   };
 
-  private send(link: Link, operations: Operation[], sentAt: number): void {
-    const hearing = `${this.server?.hears(this.channel) ? "listening" : "polling"} ${link.publishCommand}`;
-    const args = ["3", ...this.keys, this.context.owner.id, String(this.connectionNumber), hearing];
+  private send(link: Link, batch: Operation[], sentAt: number): void {
+    const operations = batch.filter(({ verb }) => verb === PLAIN_RELEASE);
+    const hearing = this.server?.hears(this.channel) ? "listening" : "polling";
+    const args = [
+      ...this.keys,
+      `${this.connectionNumber} ${hearing} ${link.publishCommand}`,
+      String(operations.length),
+    ];
+    for (const { key } of operations) args.push(key);
+    for (const { subject } of operations) args.push(subject);
     let grants = false;
-    for (const operation of operations) {
-      args.push(operation.name, operation.key, operation.subject, operation.argument);
+    for (const operation of batch) {
+      if (operation.verb === PLAIN_RELEASE) continue;
+      operations.push(operation);
+      args.push(operation.verb, operation.key, operation.subject);
       if (operation.attempting) operation.attempting.sent = true;
       grants ||= operation.grants;
     }
@@ -147,7 +169,7 @@ export class Shard {
       const operation = operations[index] as Operation;
       const result = lines[index] as string;
       if (result.startsWith("error ")) this.fail(link, [operation], sentAt, new Error(result.slice(6)));
-      else if (!safe && (result === "renewed" || result.startsWith("granted "))) {
+      else if (!safe && isGrant(result)) {
         this.retry([operation], sentAt, new Error(`fewer than ${link.replicasNeeded} replicas acknowledged the write`));
       } else {
         try {
@@ -157,10 +179,14 @@ export class Shard {
         }
       }
     }
+    if (lines.length <= operations.length + 1) return;
     const trusted = (waited ? safe : link.replicasNeeded === 0) && sentAt >= this.graceEnd;
-    for (const notice of lines.slice(operations.length + 1)) {
-      deliver(notice, trusted ? receipt : undefined, false, this.context.listener);
-    }
+    // After the results have been taken in, so that a release is reported before the grant that it led to.
+    queueMicrotask(() => {
+      for (const notice of lines.slice(operations.length + 1)) {
+        deliver(notice, trusted ? receipt : undefined, false, this.context.listener);
+      }
+    });
   }
 
   private heard(text: string): void {

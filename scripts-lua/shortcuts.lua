@@ -1,0 +1,39 @@
+-- The common cases, in as few calls as possible. One that sets no `result` leaves the operation to its general form.
+
+local uncontended = operation == "lock"
+if operation == "permit" then
+  local permits, limit = match(subject, " (%d+) (%d+)")
+  local base = #KEYS[1] - #"token"
+  local setting = redis.pcall("GET", string.sub(key, 1, base) .. "value:" .. string.sub(key, base + 1))
+  if setting then
+    limit = type(setting) == "string" and match(setting, "^%d+") or "0"
+  end
+  uncontended = tonumber(permits) <= tonumber(limit)
+end
+
+if uncontended then
+  -- Grants of different names may share a token.
+  if not stamp then
+    stamp = " " .. nextToken() .. " " .. microsText
+    granted = "granted " .. counterText
+  end
+  local reply = redis.pcall("SET", key, subject .. stamp, "NX", "PX", argument)
+  result = reply and not reply.err and granted
+elseif operation == "renew" then
+  local value = call("MGET", key)[1]
+  result = value and find(value, subject, 1, true) == 1 and call("PEXPIRE", key, argument) and "renewed"
+elseif operation == "offer" then
+  -- Any other operation now removes the claim, as if it had been released.
+  result = redis.pcall("HEXISTS", key, subject) == 1 and redis.pcall("HSET", key, "offered", subject) == 1 and "offered"
+elseif operation == "retake" then
+  result = redis.pcall("HGET", key, "offered") == subject and call("HDEL", key, "offered") and "retaken"
+elseif operation == "check" and checkedIn then
+  -- Still waiting behind an exclusive holder, with nothing due before the next check. The batch's first check takes
+  -- the general form, which marks the process as alive.
+  local fields = redis.pcall("HMGET", key, "#", match(subject, "%S+"), "offered")
+  if fields[1] and fields[2] == subject .. " 0 0" and not fields[3] then
+    local soonest, keep = match(fields[1], "^1 1 1 %d+ %d+ %d+ (%d+) %d+ (%d+)")
+    local due = readClock() + 3000
+    result = soonest and tonumber(soonest) > due and tonumber(keep) > due and "queued 1000"
+  end
+end
