@@ -42,6 +42,7 @@ local function handOff(line, claim)
   local lease = process == caller and claim.lease or lifeOf(process)
   tally(line, claim, -1)
   admit(line, claim, lease, math.min(lease, claim.lease))
+  line.needed = math.max(line.needed, now + claim.lease)
   notify(claim.id, "granted", format(" %s %d %s", claim.token, lease, microsText))
 end
 

@@ -27,13 +27,24 @@ elseif operation == "offer" then
   result = redis.pcall("HEXISTS", key, subject) == 1 and redis.pcall("HSET", key, "offered", subject) == 1 and "offered"
 elseif operation == "retake" then
   result = redis.pcall("HGET", key, "offered") == subject and call("HDEL", key, "offered") and "retaken"
-elseif operation == "check" and checkedIn then
-  -- Still waiting behind an exclusive holder, with nothing due before the next check. The batch's first check takes
-  -- the general form, which marks the process as alive.
-  local fields = redis.pcall("HMGET", key, "#", match(subject, "%S+"), "offered")
-  if fields[1] and fields[2] == subject .. " 0 0" and not fields[3] then
-    local soonest, keep = match(fields[1], "^1 1 1 %d+ %d+ %d+ (%d+) %d+ (%d+)")
-    local due = readClock() + 3000
-    result = soonest and tonumber(soonest) > due and tonumber(keep) > due and "queued 1000"
+end
+
+-- In a queue, where nothing is due yet and the claim's record has not changed. A batch's first check takes the general
+-- form, which marks the process as alive.
+if not result and (operation == "renew" or (operation == "check" and checkedIn)) then
+  local id = match(subject, "%S+")
+  local fields = redis.pcall("HMGET", key, "#", id, "offered")
+  if fields[1] and fields[2] and not fields[3] and find(fields[2], subject, 1, true) == 1 then
+    local exclusive, soonest, keep = match(fields[1], "^%d+ %d+ (%d+) %d+ %d+ %d+ (%d+) %d+ (%d+)")
+    local now, waits = readClock(), string.sub(fields[2], -4) == " 0 0"
+    local ends = now + tonumber(argument)
+    soonest, keep = tonumber(soonest), tonumber(keep)
+    if operation == "check" then
+      result = waits and exclusive == "1" and math.min(soonest, keep) > now + 3000 and "queued 1000"
+    elseif not waits and now < soonest and soonest <= ends and ends <= keep then
+      local base = #KEYS[1] - #"token"
+      local leases = string.sub(key, 1, base) .. "leases:" .. string.sub(key, base + 1)
+      result = redis.pcall("ZADD", leases, "XX", "CH", string.format("%d", ends), id) == 1 and "renewed"
+    end
   end
 end

@@ -44,6 +44,8 @@ export class Bid {
       (verdict) => this.answered(verdict, askedAt),
       (error: unknown) => this.failed(error),
     );
+    const { under } = this.claim;
+    if (under) under.downgrades = Promise.all([under.downgrades, this.attempting]).then(() => {});
     return this.attempting;
   }
 

@@ -8,12 +8,14 @@ import { now } from "./schedule.js";
 import type { Waiter } from "./waiter.js";
 
 const RETRY_PAUSE = 250;
+const ignore = (): void => {};
 
 /** A claim on the store. The engine knows it from its first attempt until the store has let go of it. */
 export class Claim implements BackendClaim {
   readonly serial: number;
   readonly mode: Mode;
-  readonly lease: number;
+  /** The longest that it has been asked for. */
+  lease: number;
   readonly queue: boolean;
   readonly label: string | undefined;
   readonly limit: number | undefined;
@@ -28,6 +30,8 @@ export class Claim implements BackendClaim {
   bid: Bid | undefined;
   /** Set from its grant until it is withdrawn. */
   held: Lease | undefined;
+  /** Attempts at the read lock that rest on this claim. Its withdrawal must not overtake them. */
+  downgrades: Promise<unknown> | undefined;
 
   constructor(
     readonly engine: Engine,
@@ -51,16 +55,23 @@ export class Claim implements BackendClaim {
     how: Withdrawal | undefined,
     done: (outcome: Withdrawn) => Result,
     failed: (error: unknown) => Result,
+    giveUpAt?: number,
   ): Promise<Result> {
-    const { engine } = this;
+    const { engine, downgrades } = this;
+    if (downgrades) {
+      this.downgrades = undefined;
+      return downgrades.then(() => this.withdraw(how, done, failed));
+    }
     return engine.backend.withdraw(this, how).then(
       (outcome) => {
         engine.forget(this);
         return done(outcome);
       },
       (error: unknown) => {
-        if (hasCode(error, "UNAVAILABLE") && !engine.finishing) {
-          const again = (): void => this.giveBack(how);
+        // By then the store has dropped it by itself.
+        giveUpAt ??= now() + 2 * Math.max(this.lease, engine.watchdogTimeout);
+        if (hasCode(error, "UNAVAILABLE") && !engine.finishing && now() < giveUpAt) {
+          const again = (): void => void this.withdraw(how, ignore, ignore, giveUpAt);
           engine.schedule.set({ dueAt: 0, slot: -1, onDue: again }, now() + RETRY_PAUSE);
         } else engine.forget(this);
         return failed(error);
@@ -69,9 +80,8 @@ export class Claim implements BackendClaim {
   }
 
   /** Withdraws a claim that nobody is waiting to hear about. */
-  giveBack(how?: Withdrawal): void {
-    const ignore = (): void => {};
-    if (!this.sent) return this.engine.forget(this);
-    void this.withdraw(how, ignore, ignore);
+  giveBack(): void {
+    if (this.sent) void this.withdraw(undefined, ignore, ignore);
+    else this.engine.forget(this);
   }
 }

@@ -162,7 +162,7 @@ export class TaskHold implements Hold, Owned, WaitingRoom {
 
   /** Asks the holder to stop, and leaves it one more lease to do so. */
   interrupt(reason: unknown): void {
-    this.lease.fix(this.lease.claim.lease).catch(() => {});
+    this.lease.fix(this.lease.lane.engine.watchdogTimeout).catch(() => {});
     ((this.extras ??= {}).controller ??= new AbortController()).abort(reason);
   }
 

@@ -107,6 +107,7 @@ export class Lease implements Timed {
       if (now() + length < this.end && !(mayShorten && this.fixed)) return;
       this.end = now() + length;
       this.fixed &&= length;
+      this.claim.lease = Math.max(this.claim.lease, length);
     });
   }
 

@@ -26,6 +26,9 @@ export async function runAndRelease<Result, Held extends Hold>(
 ): Promise<Result> {
   let result: Result;
   try {
+    // Other tasks may have run for a long time since the grant.
+    const { loss } = hold as { loss?: unknown };
+    if (loss) throw loss;
     result = await fn(hold);
   } catch (error) {
     await hold.release().catch(() => {});

@@ -21,6 +21,10 @@ export class JointHold implements MultiHold {
     this.tokens = Object.fromEntries(holds.map(({ token }, index) => [members[index]?.name, token]));
   }
 
+  get loss(): unknown {
+    return this.#holds.find((hold) => hold.loss)?.loss;
+  }
+
   get signal(): AbortSignal {
     if (this.#signal) return this.#signal;
     const controller = new AbortController();
