@@ -1,0 +1,65 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Failure, Status } from "./failure.js";
+
+/** An exit status, or the signal that a process died of. */
+export type Ending = number | NodeJS.Signals;
+
+/** For what the command leaves running. The lock is still held, so there is no hurry. */
+const LEFTOVERS_GRACE = 5000;
+const POLL = 5;
+
+/** A command and everything that it starts, as one process group. */
+export class Job {
+  readonly #child: ChildProcess;
+  #terminated = false;
+  #killAt = Infinity;
+  #stopped: Promise<void> | undefined;
+
+  constructor([program, ...args]: [string, ...string[]], env: NodeJS.ProcessEnv) {
+    this.#child = spawn(program, args, { detached: true, stdio: "inherit", env });
+  }
+
+  /** Undefined if it could not be started. */
+  get group(): number | undefined {
+    return this.#child.pid;
+  }
+
+  /** Whether any process was left to receive it. */
+  signal(signal: NodeJS.Signals | 0): boolean {
+    this.#terminated ||= signal === "SIGTERM";
+    try {
+      return this.group !== undefined && process.kill(-this.group, signal);
+    } catch {
+      return false;
+    }
+  }
+
+  /** SIGTERM now, and SIGKILL for whatever is left after `grace`. A later call may bring that forward. */
+  stop(grace: number): Promise<void> {
+    this.#killAt = Math.min(this.#killAt, performance.now() + grace);
+    return (this.#stopped ??= this.#terminate());
+  }
+
+  /** How the command ended, once its whole group has. */
+  async ending(): Promise<Ending> {
+    const [status, signal] = await once(this.#child, "exit").catch(({ code }: NodeJS.ErrnoException) => {
+      const name = this.#child.spawnfile;
+      if (code !== "ENOENT") throw new Failure(`"${name}" cannot be run (${code}).`, Status.CANNOT_RUN);
+      const hint = /\s/.test(name) ? " No shell is used: for a command line, run sh -c '…'." : "";
+      throw new Failure(`The command "${name.split(/\s/)[0]}${hint && " …"}" was not found.${hint}`, Status.NOT_FOUND);
+    });
+    await (this.#stopped ?? this.stop(LEFTOVERS_GRACE));
+    return signal ?? status;
+  }
+
+  async #terminate(): Promise<void> {
+    // Many programs take a second SIGTERM as an order to skip their clean-up.
+    if (!this.#terminated) this.signal("SIGTERM");
+    while (this.signal(0)) {
+      if (performance.now() >= this.#killAt) return void this.signal("SIGKILL");
+      await sleep(POLL);
+    }
+  }
+}
