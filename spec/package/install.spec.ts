@@ -20,13 +20,14 @@ function run(cwd: string, program: string, args: string[], timeout = 240_000, mo
   return promisify(execFile)(program, args, { cwd, timeout, env: { ...env, ...more } });
 }
 
-/** The README's first program, as JavaScript. */
-function readmeExample(target: string): string {
+/** The README's first program as JavaScript, and what its comment says that it prints. */
+function readmeExample(target: string): { example: string; prints: string } {
   const blocks = readFileSync(join(checkout, "README.md"), "utf8").matchAll(/^```(?:[jt]s|\w+script)\n(.*?)^```/gms);
   const [, source] = [...blocks][0];
   expect(source).to.include("new Coordinator(");
   const aimed = source.replaceAll(/"(redis|memory):\/\/[^"]*"/g, JSON.stringify(target));
-  return transformSync(aimed, { loader: "ts", target: "node20" }).code;
+  const [, prints] = /console\.log\(.*\); \/\/ (.*)/.exec(source)!;
+  return { example: transformSync(aimed, { loader: "ts", target: "node20" }).code, prints };
 }
 
 function asCommonJs(source: string): string {
@@ -59,9 +60,9 @@ describe("The installed package", () => {
       let project: string;
       let installOutput: string;
 
-      async function node(file: string, source: string, REDIS_URL = redis.url): Promise<string> {
+      async function node(file: string, source: string, COORDINATOR_URL = redis.url): Promise<string> {
         writeFileSync(join(project, file), source);
-        const { stdout, stderr } = await run(project, process.execPath, [file], 20_000, { REDIS_URL });
+        const { stdout, stderr } = await run(project, process.execPath, [file], 20_000, { COORDINATOR_URL });
         expect(stderr).to.equal("");
         return stdout.trim();
       }
@@ -84,10 +85,10 @@ describe("The installed package", () => {
       for (const store of ["memory://", "Redis"]) {
         it(`runs the README's example on ${store} under import and require, and exits by itself`, async () => {
           const target = store === "Redis" ? redis.url : store;
-          const example = readmeExample(target);
+          const { example, prints } = readmeExample(target);
           await redis.call("FLUSHALL");
-          await node("example.mjs", example, target);
-          await node("example.cjs", asCommonJs(example), target);
+          expect(await node("example.mjs", example, target)).to.equal(prints);
+          expect(await node("example.cjs", asCommonJs(example), target)).to.equal(prints);
           expect((await redis.call<number>("DBSIZE")) > 0, "Redis was used").to.equal(store === "Redis");
         });
       }
@@ -104,7 +105,7 @@ describe("The installed package", () => {
       it("loads nothing for other back ends when it is used on Redis", async () => {
         const source = `
           const { Coordinator } = require("lock-coordinator");
-          const coordinator = new Coordinator(process.env.REDIS_URL);
+          const coordinator = new Coordinator(process.env.COORDINATOR_URL);
           coordinator.getLock("x").withLock(() => {}).then(() => coordinator.close()).then(() => {
             console.log(Object.keys(require.cache).join("\\n"));
           });`;
