@@ -60,14 +60,19 @@ export function electionSpecs(spec: Specs): void {
 
   spec("tells the leader to stop when the signal aborts, and resigns once it has", async ({ a, b }) => {
     const controller = new AbortController();
+    let stopping;
+    const ends: string[] = [];
+    for (const type of ["released", "lost"] as const) a.on(type, () => ends.push(type));
     const lead = async ({ signal }) => {
-      controller.abort();
-      await aborted(signal);
-      expect(await election(b).getLeader()).not.to.equal(null);
+      controller.abort("deploy");
+      // Checked outside, since run() drops what the callback throws after an abort.
+      stopping = { reason: await aborted(signal), leading: (await election(b).getLeader()) !== null };
       signal.throwIfAborted();
     };
     expect(await election(a).run(lead, { signal: controller.signal })).to.equal(undefined);
-    await until(async () => (await election(b).getLeader()) === null, 10_000);
+    expect(await election(b).getLeader()).to.equal(null);
+    expect(stopping).to.eql({ reason: "deploy", leading: true });
+    expect(ends).to.eql(["released"]);
   });
 
   spec("withdraws a candidate whose signal aborts", async ({ a, b }) => {
@@ -84,14 +89,16 @@ export function electionSpecs(spec: Specs): void {
 
   spec("campaigns again after a loss, whether the callback returns or throws", async ({ a, b }) => {
     const tokens: number[] = [];
+    const reasons: unknown[] = [];
     const result = await election(a).run(async ({ signal, token }) => {
       if (tokens.push(token) === 3) return "third term";
       await election(b).forceUnlock();
-      expectCode(await aborted(signal), "LOCK_LOST");
+      reasons.push(await aborted(signal));
       if (tokens.length === 2) signal.throwIfAborted();
       return "deposed";
     });
     expect(result).to.equal("third term");
+    for (const term of [0, 1]) expectCode(reasons[term], "LOCK_LOST");
     expectRising(tokens);
   });
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { TimeUnit } from "lock-coordinator";
 import { aborted, elsewhere, expectRising, failsWith, failure, queued, times } from "../support/expect.js";
@@ -121,24 +121,6 @@ export function lockSpecs(spec: Specs): void {
     expect(await b.getLock("x").isLocked()).to.equal(true);
     expect(await b.getLock("x").forceUnlock({ token: hold.token })).to.equal(true);
     await aborted(hold.signal);
-  });
-
-  spec("lets another process in while the tasks of one keep it busy", async ({ a, b }) => {
-    const tokens: number[] = [];
-    const record = ({ token }) => nextTurn().then(() => tokens.push(token));
-    const deadline = performance.now() + 20_000;
-    let busy = true;
-    const crowd = times(8, async () => {
-      while (busy && performance.now() < deadline) await a.getLock("x").withLock(record);
-    });
-    await until(() => tokens.length > 8);
-    try {
-      for (let round = 0; round < 3; round++) await b.getLock("x").withLock(record, { wait: 5000 });
-    } finally {
-      busy = false;
-      await Promise.all(crowd);
-    }
-    expectRising(tokens);
   });
 
   spec("gives a waiter its own lease, not that of the task before it", async ({ a, b }) => {

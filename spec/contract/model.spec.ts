@@ -1,8 +1,10 @@
 import { expect } from "chai";
 import fc from "fast-check";
+import { quorum } from "../quorum/store.js";
 import { failure, queued, watch } from "../support/expect.js";
 import { memory, singleRedis } from "../support/redis-stores.js";
 import { describeOn } from "../support/specs.js";
+import { zooKeeper } from "../support/zookeeper-store.js";
 import { type Entry, holdOpen, Model, type Rules, steps } from "./model.js";
 
 const seed = Number(process.env.SEED ?? 20_240_607);
@@ -129,6 +131,8 @@ async function runLatch(sequence: string[], latches): Promise<void> {
 for (const [store, runs] of [
   [singleRedis(), 30],
   [memory, 4],
+  [zooKeeper, 4],
+  [quorum, 4],
 ] as const) {
   describeOn(store, "Random sequences", (spec) => {
     const settings = { seed, numRuns: Number(process.env.RUNS ?? runs), endOnFailure: true };
@@ -139,7 +143,17 @@ for (const [store, runs] of [
         settings,
       );
 
-    for (const rules of primitives) spec(`${rules.title} follows its model`, ({ a, b, c }) => follow(rules, [a, b, c]));
+    for (const rules of primitives.filter(({ ordered }) => !ordered || spec.has("arrival order"))) {
+      spec(`${rules.title} follows its model`, ({ a, b, c }) => follow(rules, [a, b, c]));
+    }
+
+    spec("the model catches a lock that admits two", async ({ a, b, c }) => {
+      const acquire = (from, name, _, options) => from.getSemaphore(name, { permits: 2 }).acquire(options);
+      const leaky = { ...primitives[0], lacks: ["re-enter" as const], acquire, agrees: async () => {} };
+      expect(await failure(follow(leaky, [a, b, c]))).to.have.nested.property("cause.actual[0]", "too many entered");
+    });
+
+    if (!spec.has("counters")) return;
 
     spec("count-down latch follows its model", ({ a, b }) => {
       const latches = () => [a, b].map((from) => from.getCountDownLatch(`x${names}`));
@@ -147,12 +161,6 @@ for (const [store, runs] of [
         fc.asyncProperty(latchSteps, (sequence) => (names++, runLatch(sequence, latches()))),
         settings,
       );
-    });
-
-    spec("the model catches a lock that admits two", async ({ a, b, c }) => {
-      const acquire = (from, name, _, options) => from.getSemaphore(name, { permits: 2 }).acquire(options);
-      const leaky = { ...primitives[0], lacks: ["re-enter" as const], acquire, agrees: async () => {} };
-      expect(await failure(follow(leaky, [a, b, c]))).to.have.nested.property("cause.actual[0]", "too many entered");
     });
   });
 }

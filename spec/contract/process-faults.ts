@@ -141,6 +141,27 @@ export function processFaultSpecs(spec: Specs): void {
     await next.release();
   });
 
+  spec.slow("a process that dies just after it unlocked a hot lock does not cost its lease", async ({ a, child }) => {
+    const doomed = await child({ watchdogTimeout: spec.has("sessions") ? watchdogTimeout : 60_000 });
+    const lock = a.getLock("x");
+    void doomed.run(async ({ coordinator }) => {
+      // Consecutive tokens show that it is taking the lock straight back, with the parent still in the queue.
+      for (let round = 0, last = 0, streak = 0; round < 300 && streak < 2; round++) {
+        const { token } = await coordinator.getLock("x").lock();
+        await coordinator.getLock("x").unlock();
+        [last, streak] = [token, token === last + 1 ? streak + 1 : 0];
+      }
+      process.kill(process.pid, "SIGKILL");
+    });
+    for (const deadline = performance.now() + 40_000; doomed.running && performance.now() < deadline; ) {
+      await expectWithin(
+        DEAD_WAITER_COST,
+        lock.withLock(() => sleep(5)),
+      );
+    }
+    expect(await doomed.exited).to.equal("SIGKILL");
+  });
+
   spec.slow("a callback that blocks past its lease is not reported as a success", async ({ child }) => {
     const worker = await child({ watchdogTimeout });
     const code = await worker.run(({ coordinator, block }) =>

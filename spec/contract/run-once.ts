@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
-import { failure, gate, mustNotRun, times } from "../support/expect.js";
+import { aborted, failsWith, failure, gate, mustNotRun, times } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { until } from "../support/until.js";
 import { WATCHDOG } from "./variants.js";
@@ -37,6 +37,17 @@ export function runOnceSpecs(spec: Specs): void {
     expect(await failure(a.runOnce("report", () => Promise.reject(problem), { remember }))).to.equal(problem);
     expect(await b.runOnce("report", () => 2, { remember: 0 })).to.eql({ ran: true, value: 2 });
     expect(await a.runOnce("report", () => 3, { remember: 0 })).to.eql({ ran: true, value: 3 });
+  });
+
+  spec("runs again after forgetRun, which also stops a running job", async ({ a, b }) => {
+    expect(await b.forgetRun("report")).to.equal(false);
+    const { value: token } = await a.runOnce("report", (hold) => hold.token, { remember });
+    expect(await b.forgetRun("report", { token: token - 1 })).to.equal(false);
+    expect(await b.forgetRun("report")).to.equal(true);
+
+    const forgotten = (hold) => b.forgetRun("report", { token: hold.token }).then(() => aborted(hold.signal));
+    await failsWith("LOCK_LOST", a.runOnce("report", forgotten, { remember }));
+    expect(await b.runOnce("report", () => 3, { remember: 0 })).to.eql({ ran: true, value: 3 });
   });
 
   spec("does not run again inside itself", async ({ a }) => {

@@ -6,6 +6,7 @@ import { electionSpecs } from "./election.js";
 import { eventSpecs } from "./events.js";
 import { exclusionSpecs } from "./exclusion.js";
 import { fairLockSpecs } from "./fair-lock.js";
+import { hotLockSpecs } from "./hot-lock.js";
 import { inspectionSpecs } from "./inspection.js";
 import { latchSpecs } from "./latch.js";
 import { leaseSpecs } from "./leases.js";
@@ -31,6 +32,7 @@ export function contractSuite(store: Store): void {
       });
     }
     spec.group("lock", () => lockSpecs(spec));
+    spec.group("hot lock", () => hotLockSpecs(spec));
     spec.group("fair lock", () => fairLockSpecs(spec));
     spec.group("semaphore", () => semaphoreSpecs(spec));
     spec.group("read-write lock", () => readWriteLockSpecs(spec));

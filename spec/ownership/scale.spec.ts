@@ -50,12 +50,6 @@ describeOn(singleRedis(), `Ownership at scale in Node ${process.versions.node}`,
         if (round % ROUNDS === 0) await measure();
       }
     },
-    "locks that are left to expire": async (a, measure) => {
-      for (let round = 0; round <= 2 * ROUNDS; round++) {
-        const hold = await a.getLock(`daily:${round}`).lock(300);
-        if (round % ROUNDS === 0) await aborted(hold.signal).then(measure);
-      }
-    },
   };
 
   for (const [title, loop] of Object.entries(loops)) {
@@ -65,6 +59,18 @@ describeOn(singleRedis(), `Ownership at scale in Node ${process.versions.node}`,
       expect(sizes[2] - sizes[1], "bytes gained").to.be.below(FLAT);
     });
   }
+
+  spec("keeps memory bounded in an endless loop of locks that are left to expire", async ({ a }) => {
+    const live = 250;
+    const sizes: number[] = [];
+    for (let round = 0; round <= 2 * ROUNDS; round++) {
+      const hold = await a.getLock(`daily:${round}`).lock(100);
+      if (round % live === 0) await aborted(hold.signal);
+      if (round % ROUNDS === 0) sizes.push(await heapUsed());
+    }
+    // A task may keep twice as many finished holds as it has had live ones, each with its error.
+    expect(sizes[2] - sizes[1], "bytes gained").to.be.below(FLAT + 2 * live * 3000);
+  });
 
   spec("lets one task hold 10,000 locks, and unlock them in the order it took them", async ({ a, nothingLeft }) => {
     const locks = times(10_000, (index) => a.getLock(`seat:${index}`));
