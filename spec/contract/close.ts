@@ -97,7 +97,7 @@ export function closeSpecs(spec: Specs): void {
 
   spec("lets a running job finish and be remembered", async ({ a, b, keepsData }) => {
     keepsData();
-    let closing;
+    let closing: Promise<void> | undefined;
     const job = async () => {
       closing = a.close();
       return a.getLock("x").isLocked();

@@ -173,6 +173,21 @@ export function processFaultSpecs(spec: Specs): void {
     expect(code).to.equal("LOCK_LOST");
   });
 
+  spec.slow("a callback never starts under a lease that ended while another task blocked", async ({ child }) => {
+    const worker = await child();
+    const outcome = await worker.run(async ({ coordinator, block }) => {
+      let started = "never";
+      await Promise.allSettled([
+        coordinator.getLock("x").withLock(() => block(1500)),
+        coordinator
+          .getLock("y")
+          .withLock(({ signal }) => (started = signal.aborted ? "too late" : "in time"), { lease: 1000 }),
+      ]);
+      return started;
+    });
+    expect(outcome).to.be.oneOf(["never", "in time"]);
+  });
+
   spec.slow("a waiter that blocks past its lease as soon as it enters sees its signal aborted", async (world) => {
     const worker = await world.child({ watchdogTimeout });
     const hold = await world.a.getLock("x").acquire();
