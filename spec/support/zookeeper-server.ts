@@ -26,7 +26,8 @@ export interface Ensemble {
 
 const DEFAULTS = {
   tickTime: 100,
-  initLimit: 200,
+  // An election that goes wrong, as one now and then does, is not tried again for this many ticks.
+  initLimit: 30,
   syncLimit: 30,
   maxSessionTimeout: 60_000,
   maxClientCnxns: 0,
@@ -92,6 +93,11 @@ export class ZooKeeperServer {
     return this.#server.process.pid;
   }
 
+  /** The end of its log. */
+  get output(): string {
+    return this.#server.output;
+  }
+
   /** Sends a four-letter command, such as "srvr" or "mntr". */
   ask(command: string): Promise<string> {
     const socket = connect(this.port, LOOPBACK);
@@ -122,7 +128,11 @@ export class ZooKeeperServer {
     await this.kill();
     if (wipe) rmSync(join(this.folder, "data", "version-2"), { recursive: true });
     const { java, classPath } = zooKeeperProgram();
-    const properties = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.preAllocSize=4096"];
+    const properties = [
+      "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+      "-Dorg.slf4j.simpleLogger.log.org.apache.zookeeper.server.NIOServerCnxn=error",
+      "-Dzookeeper.preAllocSize=4096",
+    ];
     // With no other servers in its configuration, this class runs a standalone server.
     const main = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", join(this.folder, "zoo.cfg")];
     const server = new Supervised(spawn(java, [...this.#jvm, ...properties, "-cp", classPath, ...main]));

@@ -91,6 +91,17 @@ describe("A ZooKeeper server", () => {
     );
   });
 
+  it("does not hold up close() by going silent", async () => {
+    const proxy = await TcpProxy.start(server.port);
+    cleanUps.push(() => proxy.stop());
+    const coordinator = open(zooKeeperUrl([proxy]), { commandTimeout: 500 });
+    await coordinator.getLock("silent").withLock(() => {});
+    proxy.silence();
+    await coordinator.close();
+    proxy.heal();
+    await until(() => proxy.links.length === 0);
+  });
+
   it("is reached past others in the list that are silent or down", async () => {
     const silent = await TcpProxy.start(server.port);
     silent.silence();

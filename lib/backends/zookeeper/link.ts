@@ -148,8 +148,8 @@ export class Link {
 
   /** Ends the session too, if the server can be reached. */
   async closeSession(): Promise<void> {
-    if (!this.#loss) this.#client.close();
-    await this.ended;
+    // The server answers by closing the connection, so this request always ends as a loss.
+    await this.#request(false, () => this.#client.close()).catch(() => {});
   }
 
   /** Ends the connection, but not the session. */

@@ -103,16 +103,13 @@ export class Session {
     throw loss;
   }
 
-  /** Gives `last` a moment to use the connection, and then ends the session. */
+  /** Lets `last` use the connection, and then ends the session. A silent server is given up on as at any other time. */
   async close(last: (link: Link) => Promise<unknown>): Promise<void> {
     const { link } = this;
     this.#fail(new CoordinatorError("CLOSED", "The coordinator is closed."));
-    const drop = () => this.#newest?.drop(new LinkLost("closed"));
-    if (!link) return drop();
-    const timer = setTimeout(drop, Math.min(this.#commandTimeout, 1000));
+    if (!link) return this.#newest?.drop(new LinkLost("closed"));
     await last(link).catch(() => {});
     await link.closeSession();
-    clearTimeout(timer);
   }
 
   async #stayConnected(library: Library): Promise<void> {
