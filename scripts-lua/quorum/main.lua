@@ -3,7 +3,7 @@
 -- KEYS   1 the server's state   2 the caller's fence
 -- ARGV   1 the caller's id   2 its connection's number
 --        3 "" or, when locks have the redlock package's bare keys, "=" and the client's keyPrefix
---        then four for each operation: its name, "<kind>:<name>", a claim's id and its details
+--        then one for each operation: "<its name> <a claim's id> <details>", a line break and "<kind>:<name>"
 -- Reply  one line for each operation, then "<server's microseconds> <highest token> <when its data began>"
 
 local call, format, match, sub = redis.call, string.format, string.match, string.sub
@@ -25,10 +25,13 @@ end
 --@include quorum/inspect
 
 local results = {}
-for at = 4, #ARGV, 4 do
-  local path = ARGV[at + 1]
+for at = 4, #ARGV do
+  local request = ARGV[at]
+  local _, headEnd, name, id = string.find(request, "^(%a+) (%S*) ")
+  local lineEnd = string.find(request, "\n", headEnd, true)
+  local path = sub(request, lineEnd + 1)
   local shelf = sub(path, 1, 10) == "semaphore:" and permits or lock
-  local ok, result = pcall(operations[ARGV[at]], shelf, path, ARGV[at + 2], ARGV[at + 3])
+  local ok, result = pcall(operations[name], shelf, path, id, sub(request, headEnd + 1, lineEnd - 1))
   if not ok then
     result = "error " .. string.gsub(type(result) == "table" and result.err or result, "\n", " ")
   end

@@ -24,7 +24,7 @@ local function startAfresh(runId, age)
   call("HSET", KEYS[1], "format", "1", "run", run, "born", format("%d", born))
 end
 
-if not run and ARGV[4] ~= "hello" then
+if not run and sub(ARGV[4], 1, 5) ~= "hello" then
   startAfresh(describeProcess(), 0)
 end
 

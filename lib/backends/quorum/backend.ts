@@ -10,9 +10,10 @@ import type {
   Withdrawal,
   Withdrawn,
 } from "../../backend.js";
-import { invalid } from "../../errors.js";
+import { hasCode, invalid } from "../../errors.js";
 import { Claims } from "./claims.js";
 import { evict, inspect, scan } from "./inspection.js";
+import { requestFor } from "./member.js";
 import { Quorum } from "./quorum.js";
 import { Stake } from "./stake.js";
 
@@ -28,7 +29,7 @@ export class QuorumBackend implements Backend {
   readonly counters = undefined;
   private readonly quorum: Quorum;
   private readonly claims: Claims;
-  private readonly stakes = new WeakMap<Claim, Stake>();
+  private readonly stakes = new Map<number, Stake>();
   private readonly unlabelled: string;
 
   constructor(
@@ -52,8 +53,8 @@ export class QuorumBackend implements Backend {
 
   async ready(): Promise<void> {
     const { quorum } = this;
-    const ping = (): Promise<unknown> => quorum.ask(undefined, ["ping", "", "", ""]);
-    await Promise.all([this.claims.load(), ping()]);
+    const ping = (): Promise<unknown> => quorum.ask(undefined, requestFor("ping"));
+    await Promise.all([this.claims.loading, ping()]);
     const deadline = performance.now() + ROLL_CALL;
     while (quorum.isUp && !quorum.allTried && performance.now() < deadline) await quorum.nextChance();
     if (!quorum.isUp) await ping();
@@ -63,34 +64,42 @@ export class QuorumBackend implements Backend {
     return this.quorum.canGrantAt(performance.now());
   }
 
-  attempt(claim: Claim): Promise<Verdict> {
+  async attempt(claim: Claim): Promise<Verdict> {
+    const { serial, resource } = claim;
     const problem = claim.mode === "permits" && problemWithPermits(claim);
-    const { name } = claim.resource;
-    if (problem) return Promise.reject(invalid(`Semaphore ${JSON.stringify(name)} ${problem}.`, name));
-    const stake = this.stakes.get(claim) ?? new Stake(claim, this.context.owner, this.unlabelled);
-    this.stakes.set(claim, stake);
-    stake.lease = claim.lease;
-    return this.quorum.persist(claim.resource, () => this.claims.attempt(stake));
+    if (problem) throw invalid(`Semaphore ${JSON.stringify(resource.name)} ${problem}.`, resource.name);
+    const stake = this.stakes.get(serial) ?? new Stake(claim, this.context.owner, this.unlabelled);
+    let verdict: Verdict | undefined;
+    try {
+      return (verdict = await this.quorum.persist(resource, () => this.claims.attempt(stake)));
+    } finally {
+      // Whatever is kept here is withdrawn in the end.
+      if (claim.sent && verdict?.status !== "busy") this.stakes.set(serial, stake);
+      else this.stakes.delete(serial);
+    }
   }
 
   async renew(claim: Claim, lease: number): Promise<number> {
-    const stake = this.stakes.get(claim);
+    const stake = this.stakes.get(claim.serial);
     if (!stake) return 0;
-    const kept = await this.quorum.persist(claim.resource, () => {
-      stake.lease = lease;
-      stake.token = Math.max(stake.token, claim.token);
-      if (claim.mode === "permits") stake.slots = stake.slots.split(",", claim.permits).join(",");
-      return this.claims.renew(stake);
-    });
-    return kept ? lease : 0;
+    stake.update(lease);
+    return (await this.quorum.persist(claim.resource, () => this.claims.renew(stake))) ? lease : 0;
   }
 
-  withdraw(claim: Claim, how?: Withdrawal): Promise<Withdrawn> {
-    const stake = this.stakes.get(claim);
-    if (!stake) return Promise.resolve("absent");
-    if (how?.remember) return this.renew(claim, how.remember).then((lease) => (lease > 0 ? "removed" : "absent"));
-    stake.withdrawn = true;
-    return this.quorum.persist(claim.resource, () => this.claims.release(stake));
+  async withdraw(claim: Claim, how?: Withdrawal): Promise<Withdrawn> {
+    const stake = this.stakes.get(claim.serial);
+    if (!stake) return "absent";
+    let comesAgain = false;
+    try {
+      if (how?.remember) return (await this.renew(claim, how.remember)) > 0 ? "removed" : "absent";
+      stake.held = false;
+      return await this.quorum.persist(claim.resource, () => this.claims.release(stake));
+    } catch (error) {
+      comesAgain = hasCode(error, "UNAVAILABLE");
+      throw error;
+    } finally {
+      if (!comesAgain) this.stakes.delete(claim.serial);
+    }
   }
 
   flush(): void {

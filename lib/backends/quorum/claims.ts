@@ -8,6 +8,8 @@ import type { Stake } from "./stake.js";
 
 /** Tokens that a claim with several tasks reserves, so that the engine can pass the lock among them. */
 const BLOCK = 2048;
+/** It takes only this part of what the clock allows, which leaves some for the other busy names. */
+const SHARE = 16;
 /** How often a split vote is repeated, after a random pause that doubles, when no line will settle it. */
 const SPLIT_RETRIES = 6;
 const SPLIT_RETRY_IN = 100;
@@ -17,6 +19,7 @@ const BUSY = { status: "busy" } as const;
 
 /** Winning, keeping and giving up a majority. */
 export class Claims {
+  readonly loading: Promise<Vote>;
   /** The highest token that any server is known to have heard of. */
   private highestToken = 0;
   private lastTicket = 0;
@@ -26,12 +29,9 @@ export class Claims {
     private readonly quorum: Quorum,
     private readonly context: BackendContext,
   ) {
-    // A failure is reported to the first caller.
-    this.load().catch(() => {});
-  }
-
-  async load(): Promise<Vote> {
-    return (this.vote ??= await loadVote(this.quorum));
+    this.loading = loadVote(quorum).then((vote) => (this.vote = vote));
+    // A failure is reported to those who call.
+    this.loading.catch(() => {});
   }
 
   heardToken(token: number): void {
@@ -41,7 +41,8 @@ export class Claims {
   async attempt(stake: Stake): Promise<Verdict | Undecided> {
     const { quorum } = this;
     const { claim } = stake;
-    const vote = this.vote ?? (await this.load());
+    const vote = this.vote ?? (await this.loading);
+    stake.held = false;
     for (let splits = 0; ; splits++) {
       const since = performance.now();
       if (!quorum.canGrantAt(since)) return quorum.unreachable();
@@ -60,8 +61,8 @@ export class Claims {
       if (splits === SPLIT_RETRIES || !this.isWorthRepeating(ballot, claim.queue)) {
         return claim.queue ? this.queued(ballot, isFirst) : BUSY;
       }
-      if (splits > 0 || !claim.queue)
-        await sleep(Math.random() * Math.min(performance.now() - since + 1, 10) * 2 ** splits);
+      const pause = Math.random() * Math.min(performance.now() - since + 1, 10) * 2 ** splits;
+      if (splits > 0 || !claim.queue) await sleep(pause, undefined, { ref: false });
     }
   }
 
@@ -102,7 +103,7 @@ export class Claims {
   /** Spare tokens stay below the servers' clock, from which a server that lost its data counts on. */
   private propose(stake: Stake, now: number): void {
     const token = this.highestToken + 1;
-    const room = stake.claim.tasks > 1 ? Math.min(this.quorum.microsAt(now) - token, BLOCK) : 0;
+    const room = stake.claim.tasks > 1 ? Math.min(Math.floor((this.quorum.microsAt(now) - token) / SHARE), BLOCK) : 0;
     stake.token = token;
     this.highestToken = stake.ceiling = token + Math.max(room, 0);
   }
@@ -115,6 +116,7 @@ export class Claims {
   }
 
   private grant(stake: Stake, { supporters }: Ballot, since: number): Grant {
+    stake.held = true;
     for (const member of this.quorum.members) if (!supporters.includes(member)) this.spread(stake, member);
     const { token, ceiling, lease } = stake;
     return { status: "granted", token, since, lease, spareTokens: ceiling - token, provisional: false };
@@ -122,7 +124,7 @@ export class Claims {
 
   /** A bare majority would be lost with any one of its servers. */
   private spread(stake: Stake, member: Member, again = true): void {
-    if (stake.withdrawn || !member.link) return;
+    if (!stake.held || !member.link) return;
     stake.touch(member);
     member.send(stake.keep("spread"), (answer) => {
       if (answer === "no" && again) setTimeout(() => this.spread(stake, member, false), SECOND_SPREAD).unref();

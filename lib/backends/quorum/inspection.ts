@@ -1,5 +1,5 @@
 import type { Holder, Kind, Resource, Snapshot } from "../../backend.js";
-import type { Member } from "./member.js";
+import { type Member, requestFor } from "./member.js";
 import { count } from "./poll.js";
 import { type Quorum, Undecided } from "./quorum.js";
 import { pathOf } from "./stake.js";
@@ -26,7 +26,7 @@ function groupById<Item extends { id: string }>(items: Item[]): Item[][] {
 
 /** What the servers say of a resource. A claim counts if it has a majority, or may have with those that are silent. */
 async function survey(quorum: Quorum, resource: Resource) {
-  const answers = await quorum.ask(resource, ["inspect", pathOf(resource), "", ""]);
+  const answers = await quorum.ask(resource, requestFor("inspect", pathOf(resource)));
   const reports = answers.flatMap((answer) => (typeof answer === "string" ? [JSON.parse(answer) as Report] : []));
   const enough = quorum.majority - (answers.length - count(answers));
   const mode = resource.kind === "semaphore" ? "permits" : "exclusive";
@@ -69,14 +69,14 @@ export async function evict(quorum: Quorum, resource: Resource, token: number | 
     return (held.includes(sightings) || claim.age > VOTE_LIFE) && (token === undefined || token === claim.token);
   });
   await Promise.all(
-    doomed.map((sightings) => quorum.ask(resource, ["evict", pathOf(resource), latest(sightings).id, ""])),
+    doomed.map((sightings) => quorum.ask(resource, requestFor("evict", pathOf(resource), latest(sightings).id))),
   );
   return doomed.some((sightings) => held.includes(sightings));
 }
 
 /** Whatever is held is on a majority, so any majority has it all. */
 export async function* scan(quorum: Quorum): AsyncIterable<Resource[]> {
-  const answers = [...(await quorum.ask(undefined, ["ping", "", "", ""]))];
+  const answers = [...(await quorum.ask(undefined, requestFor("ping")))];
   let scanned = 0;
   for (const [seat, member] of quorum.members.entries()) {
     if (typeof answers[seat] !== "string") continue;

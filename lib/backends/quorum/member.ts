@@ -9,8 +9,12 @@ const BATCH = 128;
 /** The pause before a server that refused the greeting is tried on a new connection. */
 const REFUSAL_PAUSE = 200;
 
-/** One operation of scripts-lua/quorum/. */
-export type Request = readonly [operation: string, path: string, id: string, details: string];
+/** One operation of scripts-lua/quorum/. As one text, it is built once for all the servers. */
+export type Request = string;
+
+export function requestFor(operation: string, path = "", id = "", details = ""): Request {
+  return `${operation} ${id} ${details}\n${path}`;
+}
 
 export type Answer = string | Error;
 
@@ -144,12 +148,12 @@ export class Member {
       this.events.changed(this);
       if (reconnected) this.events.missed();
     };
-    this.evaluate(link, [{ request: ["hello", "", "", ""], answer }]);
+    this.evaluate(link, [{ request: requestFor("hello"), answer }]);
   }
 
   private evaluate(link: Link, batch: Pending[]): void {
     const args = this.header.slice();
-    for (const { request } of batch) args.push(request[0], request[1], request[2], request[3]);
+    for (const { request } of batch) args.push(request);
     link.evaluate(args).then(
       (text) => this.answered(link, batch, text.split("\n")),
       (error: Error) => {

@@ -78,13 +78,9 @@ export class Polls {
     for (const poll of this.shortHanded) this.watch(poll);
   }
 
-  close(): void {
-    clearTimeout(this.timer);
-  }
-
   private checkIn(delay: number): void {
     // The immediate lets replies that piled up behind a stalled event loop be read first.
-    this.timer = setTimeout(() => setImmediate(this.check, performance.now()), delay);
+    this.timer = setTimeout(() => setImmediate(this.check, performance.now()), delay).unref();
   }
 
   private readonly check = (now: number): void => {

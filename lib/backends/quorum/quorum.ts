@@ -141,7 +141,6 @@ export class Quorum {
     this.ended ??= reason;
     clearTimeout(this.startTimer);
     for (const member of this.members) member.close();
-    this.polls.close();
     this.pause?.end();
   }
 

@@ -1,5 +1,5 @@
 import type { BackendContext, Claim, Resource } from "../../backend.js";
-import type { Member, Request } from "./member.js";
+import { type Member, type Request, requestFor } from "./member.js";
 
 export function pathOf({ kind, name }: Resource): string {
   return `${kind}:${name}`;
@@ -15,7 +15,8 @@ export class Stake {
   /** The highest token that it may use. */
   ceiling = 0;
   lease: number;
-  withdrawn = false;
+  /** From its grant until it is withdrawn or voted on again. */
+  held = false;
   /** A release went out and was not answered. */
   maybeReleased = false;
   /** The servers that may have it. */
@@ -37,23 +38,33 @@ export class Stake {
     if (member.link && !this.touched.includes(member)) this.touched.push(member);
   }
 
+  /** Catches up with the held claim, which may have been passed on or have given permits back. */
+  update(lease: number): void {
+    const { token, mode, permits } = this.claim;
+    this.lease = lease;
+    this.token = Math.max(this.token, token);
+    if (mode === "permits") this.slots = this.slots.split(",", permits).join(",");
+  }
+
   take(): Request {
     const { mode, queue, permits, limit = 1 } = this.claim;
     // From a random slot, so that simultaneous claims seldom want the same one.
     const share = mode === "permits" ? `${permits} ${limit} ${Math.floor(Math.random() * limit)}` : "1 1 0";
-    return ["take", this.path, this.id, `${this.ticket} ${queue ? "wait" : "try"} ${share} ${this.record()}`];
+    return requestFor("take", this.path, this.id, `${this.ticket} ${queue ? "wait" : "try"} ${share} ${this.record()}`);
   }
 
   keep(operation: "renew" | "spread"): Request {
-    return [operation, this.path, this.id, `${this.ticket} ${this.slots} ${this.record()}`];
+    return requestFor(operation, this.path, this.id, `${this.ticket} ${this.slots} ${this.record()}`);
   }
 
   retreat(): Request {
-    return this.claim.queue ? ["retreat", this.path, this.id, `${this.ticket} ${this.claim.tasks}`] : this.release();
+    return this.claim.queue
+      ? requestFor("retreat", this.path, this.id, `${this.ticket} ${this.claim.tasks}`)
+      : this.release();
   }
 
   release(): Request {
-    return ["release", this.path, this.id, String(this.ticket)];
+    return requestFor("release", this.path, this.id, String(this.ticket));
   }
 
   private record(): string {
