@@ -12,7 +12,7 @@ import { timed, typically } from "./support.js";
 function loseReplies(proxies: TcpProxy[], operation: string): Promise<unknown> {
   return Promise.all(
     proxies.map(async ({ commanders: [link] }) => {
-      await link.requests.next(new RegExp(`\r\n${operation}\r\n`), () => link.replies.drop());
+      await link.requests.next(new RegExp(`\r\n${operation} `), () => link.replies.drop());
       await link.replies.next();
       link.cut();
     }),
@@ -106,7 +106,7 @@ describeOn(quorum, "Broken links", (spec) => {
     const earlier = await a.getLock("x").withLock(({ token }) => token);
     proxies[0].refuse();
     const [link] = proxies[1].commanders;
-    const silenced = link.requests.next(/\r\nrenew\r\n/, () => link.silence());
+    const silenced = link.requests.next(/\r\nrenew /, () => link.silence());
     const entry = coordinator.getLock("x").acquire({ wait: 10_000 });
     await silenced;
     proxies[0].heal();

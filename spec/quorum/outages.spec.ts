@@ -26,7 +26,7 @@ describe("A quorum with servers out", () => {
 
   it(
     "keeps a crowd apart, with rising tokens, while one server after another freezes",
-    onOwnServers(async ({ a, b, c }, servers) => {
+    onOwnServers(async ({ a, b, c, nothingLeft }, servers) => {
       const [room, pool] = [new Room(), new Room()];
       const tokens: number[] = [];
       const deadline = performance.now() + 20_000;
@@ -49,6 +49,8 @@ describe("A quorum with servers out", () => {
       expect(room.peak).to.equal(1);
       expect(pool.peak).to.be.at.most(3);
       expectRising(tokens);
+      // Before closing, since the last server is still catching up.
+      await nothingLeft();
     }),
   );
 

@@ -2,7 +2,7 @@ import { expect } from "chai";
 import { aborted, expectCode, expectRising, failsWith, queued, times } from "../support/expect.js";
 import type { RedisServer } from "../support/redis-server.js";
 import type { World } from "../support/world.js";
-import { keptOn, onOwnServers } from "./support.js";
+import { keptOn, onOwnServers, timed } from "./support.js";
 
 /** A holder that is on A and B alone, and hears nothing more. */
 async function cutOffHolder(world: World, servers: RedisServer[], take: (coordinator) => Promise<{ token: number }>) {
@@ -94,6 +94,18 @@ describe("A quorum whose servers lose their data", () => {
       );
       await Promise.all(servers.map((server) => server.restart()));
       await record(open());
+      expectRising(tokens);
+    }),
+  );
+
+  it(
+    "grants nothing for a second after it finds the servers flushed, and then a higher token",
+    onOwnServers(async ({ a }, servers) => {
+      const take = () => a.getLock("x").withLock(({ token }) => tokens.push(token));
+      const tokens: number[] = [];
+      await take();
+      await Promise.all(servers.map((server) => server.call("FLUSHALL")));
+      expect(await timed(take)).to.be.at.least(1000);
       expectRising(tokens);
     }),
   );
