@@ -6,7 +6,7 @@ import type { TcpProxy } from "../support/proxy.js";
 import { describeOn } from "../support/specs.js";
 import { until } from "../support/until.js";
 import { quorum } from "./store.js";
-import { timed, typically } from "./support.js";
+import { openOnAll, timed, typically, usingAll } from "./support.js";
 
 /** Lets the next such operation run on each server, and breaks the connection in place of its reply. */
 function loseReplies(proxies: TcpProxy[], operation: string): Promise<unknown> {
@@ -22,17 +22,19 @@ function loseReplies(proxies: TcpProxy[], operation: string): Promise<unknown> {
 describeOn(quorum, "Broken links", (spec) => {
   for (const { title, get } of variantsFor(spec)) {
     spec.group(title, () => {
-      spec("counts an acquire and a release once when their replies are lost", async ({ b, openProxied }) => {
-        const { coordinator, proxies } = await openProxied();
+      spec("counts an acquire and a release once when their replies are lost", async (world) => {
+        const { b } = world;
+        const { coordinator, proxies } = await openOnAll(world);
         const [hold] = await Promise.all([get(coordinator).tryAcquire(), loseReplies(proxies, "take")]);
         expect(await isFree(get(b))).to.equal(false);
-        await coordinator.ready();
+        await usingAll(coordinator, proxies);
         await Promise.all([hold.release(), loseReplies(proxies, "release")]);
         expect(await isFree(get(b))).to.equal(true);
       });
 
-      spec("gives back a grant that comes after an abort", async ({ b, openProxied, nothingLeft }) => {
-        const { coordinator, proxies } = await openProxied();
+      spec("gives back a grant that comes after an abort", async (world) => {
+        const { b, nothingLeft } = world;
+        const { coordinator, proxies } = await openOnAll(world);
         for (const proxy of proxies) proxy.holdReplies();
         const controller = new AbortController();
         const waiter = failure(get(coordinator).acquire({ signal: controller.signal }));
@@ -43,8 +45,9 @@ describeOn(quorum, "Broken links", (spec) => {
         await nothingLeft();
       });
 
-      spec.slow("tells a cut-off holder before anyone else enters", async ({ b, openProxied }) => {
-        const { coordinator, proxies } = await openProxied({ watchdogTimeout: 1500 });
+      spec.slow("tells a cut-off holder before anyone else enters", async (world) => {
+        const { b } = world;
+        const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: 1500 });
         const { signal } = await get(coordinator).acquire();
         for (const proxy of proxies.slice(1)) proxy.silence();
         const next = await get(b).acquire();
@@ -55,8 +58,9 @@ describeOn(quorum, "Broken links", (spec) => {
     });
   }
 
-  spec.slow("does not enter on a grant that was delayed past its lease", async ({ b, openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ commandTimeout: 20_000 });
+  spec.slow("does not enter on a grant that was delayed past its lease", async (world) => {
+    const { b } = world;
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 20_000 });
     for (const proxy of proxies) proxy.holdReplies();
     const late = watch(coordinator.getLock("x").acquire({ lease: 1000 }));
     await until(() => b.getLock("x").isLocked());
@@ -68,8 +72,9 @@ describeOn(quorum, "Broken links", (spec) => {
     expect((await late.promise).token).to.be.above(hold.token);
   });
 
-  spec.slow("ignores a request that arrives after its caller gave up", async ({ b, openProxied, nothingLeft }) => {
-    const { coordinator, proxies } = await openProxied({ commandTimeout: 1000 });
+  spec.slow("ignores a request that arrives after its caller gave up", async (world) => {
+    const { b, nothingLeft } = world;
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 1000 });
     const stalled = proxies.flatMap((proxy) => proxy.commanders);
     for (const link of stalled) link.silence();
     await coordinator
@@ -88,8 +93,8 @@ describeOn(quorum, "Broken links", (spec) => {
     expect(await b.getLock("x").isLocked()).to.equal(false);
   });
 
-  spec("turns to a server that is back, instead of waiting for a silent one", async ({ openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ commandTimeout: 20_000 });
+  spec("turns to a server that is back, instead of waiting for a silent one", async (world) => {
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 20_000 });
     proxies[0].refuse();
     proxies[1].silence();
     const asked = proxies[2].commanders[0].replies.next(/yes/);
@@ -101,8 +106,9 @@ describeOn(quorum, "Broken links", (spec) => {
     await hold.release();
   });
 
-  spec("votes again when a supporter falls silent before the token is written back", async ({ a, openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ commandTimeout: 20_000 });
+  spec("votes again when a supporter falls silent before the token is written back", async (world) => {
+    const { a } = world;
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 20_000 });
     const earlier = await a.getLock("x").withLock(({ token }) => token);
     proxies[0].refuse();
     const [link] = proxies[1].commanders;
@@ -116,8 +122,9 @@ describeOn(quorum, "Broken links", (spec) => {
     await hold.release();
   });
 
-  spec("releases on a server that was out of reach once it is back", async ({ openProxied, nothingLeft }) => {
-    const { coordinator, proxies } = await openProxied();
+  spec("releases on a server that was out of reach once it is back", async (world) => {
+    const { nothingLeft } = world;
+    const { coordinator, proxies } = await openOnAll(world);
     const hold = await coordinator.getLock("x").acquire({ lease: 3_600_000 });
     proxies[0].refuse();
     await hold.release();
@@ -125,8 +132,9 @@ describeOn(quorum, "Broken links", (spec) => {
     await nothingLeft();
   });
 
-  spec("takes a waiter out of the line of a server that was out of reach", async ({ a, openProxied, nothingLeft }) => {
-    const { coordinator, proxies } = await openProxied();
+  spec("takes a waiter out of the line of a server that was out of reach", async (world) => {
+    const { a, nothingLeft } = world;
+    const { coordinator, proxies } = await openOnAll(world);
     const hold = await a.getLock("x").acquire();
     const waiter = coordinator.getLock("x").withLock(() => {});
     await queued(a.getLock("x"));
@@ -137,8 +145,9 @@ describeOn(quorum, "Broken links", (spec) => {
     await nothingLeft();
   });
 
-  spec("does not force out the next holder when a force-unlock is sent twice", async ({ a, b, openProxied }) => {
-    const { coordinator, proxies } = await openProxied();
+  spec("does not force out the next holder when a force-unlock is sent twice", async (world) => {
+    const { a, b } = world;
+    const { coordinator, proxies } = await openOnAll(world);
     const first = await a.getLock("x").acquire();
     const waiter = b.getLock("x").acquire();
     await queued(a.getLock("x"));
@@ -148,20 +157,22 @@ describeOn(quorum, "Broken links", (spec) => {
     await (await waiter).release();
   });
 
-  spec.slow("survives a renewal that fails on two servers of three", async ({ b, openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ watchdogTimeout: 3000, commandTimeout: 300 });
+  spec.slow("survives a renewal that fails on two servers of three", async (world) => {
+    const { b } = world;
+    const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: 3000, commandTimeout: 300 });
     const hold = await coordinator.getLock("x").acquire();
     for (const proxy of proxies.slice(1)) proxy.refuse();
     await failsWith("UNAVAILABLE", hold.extend(3000));
     for (const proxy of proxies) proxy.heal();
-    await until(() => coordinator.ready().then(() => true));
+    await usingAll(coordinator, proxies);
     await loseReplies(proxies.slice(1), "renew");
     expect(await b.getLock("x").tryLock(3500)).to.equal(false);
     await hold.release();
   });
 
-  spec("wakes a waiter within 500 ms though its subscribers were cut just before", async ({ a, openProxied }) => {
-    const { coordinator, proxies } = await openProxied();
+  spec("wakes a waiter within 500 ms though its subscribers were cut just before", async (world) => {
+    const { a } = world;
+    const { coordinator, proxies } = await openOnAll(world);
     const delay = await typically(async () => {
       await until(() => proxies.every((proxy) => proxy.subscribers.length > 0));
       const hold = await a.getLock("x").acquire();
@@ -173,8 +184,9 @@ describeOn(quorum, "Broken links", (spec) => {
     expect(delay).to.be.below(500);
   });
 
-  spec.slow("lets every waiter in though no wake-up arrives", async ({ a, openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ commandTimeout: 20_000 });
+  spec.slow("lets every waiter in though no wake-up arrives", async (world) => {
+    const { a } = world;
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 20_000 });
     const pool = (from) => from.getSemaphore("x", { permits: 2 });
     const hold = await pool(a).acquire(2);
     const waiters = [1, 2].map((permits) => pool(coordinator).withPermit(() => sleep(1), { permits, wait: 15_000 }));

@@ -73,8 +73,8 @@ describe("A quorum whose servers lose their data", () => {
     onOwnServers(async ({ a, b, namespace }, servers) => {
       const hold = await a.getLock("x").acquire();
       for (const server of servers) {
-        await server.restart();
         await keptOn(servers, `${namespace}:lock:x`, [1, 1, 1]);
+        await server.restart();
       }
       expect(await b.getLock("x").tryLock()).to.equal(false);
       await hold.release();
@@ -129,6 +129,7 @@ describe("A quorum whose servers lose their data", () => {
     onOwnServers(async ({ open, namespace }, servers) => {
       const key = `${namespace}:lock:x`;
       const hold = await open({ watchdogTimeout: 3000 }).getLock("x").acquire();
+      await keptOn(servers, key, [1, 1, 1]);
       await Promise.all(servers.slice(1).map((server) => server.call("DEL", key)));
       expect(expectCode(await aborted(hold.signal), "LOCK_LOST").message).to.include("no longer in the store");
       expect(await Promise.all(servers.slice(1).map((server) => server.call("EXISTS", key)))).to.eql([0, 0]);

@@ -1,5 +1,8 @@
 import { expect } from "chai";
+import type { Coordinator } from "lock-coordinator";
+import type { TcpProxy } from "../support/proxy.js";
 import type { RedisServer } from "../support/redis-server.js";
+import type { Options } from "../support/target.js";
 import { until } from "../support/until.js";
 import { World } from "../support/world.js";
 import { runningOnQuorum, startServers } from "./store.js";
@@ -15,6 +18,22 @@ export function onOwnServers(body: (world: World, servers: RedisServer[]) => Pro
       await store.stop();
     }
   };
+}
+
+/** `ready()` needs only a majority. This resolves once requests go to every server. */
+export async function usingAll(coordinator: Coordinator, proxies: TcpProxy[]): Promise<void> {
+  await until(async () => {
+    let answered = 0;
+    for (const { commanders } of proxies) void commanders[0].replies.next(/\[\[\],\[\]\]/).then(() => answered++);
+    await coordinator.getLock("idle").inspect();
+    return answered === proxies.length;
+  });
+}
+
+export async function openOnAll(world: World, options?: Options) {
+  const opened = await world.openProxied(options);
+  await usingAll(opened.coordinator, opened.proxies);
+  return opened;
 }
 
 /** Resolves once exactly these servers have the key, as in [1, 1, 0]. */

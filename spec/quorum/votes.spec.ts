@@ -3,11 +3,11 @@ import { expect } from "chai";
 import { expectRising, failsWith, gate, queued, Room, times, watch } from "../support/expect.js";
 import { until } from "../support/until.js";
 import type { World } from "../support/world.js";
-import { keptOn, onOwnServers, scriptCalls } from "./support.js";
+import { keptOn, onOwnServers, openOnAll, scriptCalls } from "./support.js";
 
 /** Three coordinators, of which each gets its request to a different server first. */
 async function splitThreeWays<Result>(world: World, ask: (coordinator) => Promise<Result>): Promise<Result[]> {
-  const rivals = await Promise.all(times(3, () => world.openProxied()));
+  const rivals = await Promise.all(times(3, () => openOnAll(world)));
   const firstAnswers = rivals.map(({ proxies }, own) => {
     for (const [seat, proxy] of proxies.entries()) if (seat !== own) proxy.commanders[0].requests.hold();
     return proxies[own].commanders[0].replies.next(/yes/);
