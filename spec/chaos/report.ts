@@ -1,3 +1,4 @@
+import type { Stay } from "./checker/history.js";
 import { drawTimeline } from "./checker/timeline.js";
 import type { Outcome, Progress } from "./round.js";
 
@@ -18,6 +19,15 @@ class Counts extends Map<string, number> {
 
 export function describeProgress({ acquisitions, faults, seconds }: Progress): string {
   return `${figure(acquisitions)} acquisitions and ${figure(faults)} faults in ${figure(seconds)} s`;
+}
+
+function countContended(stays: Stay[]): number {
+  const leftAt = new Map<string, number>();
+  return stays.filter(({ resource, askedAt, to }) => {
+    const contended = askedAt < (leftAt.get(resource) ?? 0);
+    leftAt.set(resource, to);
+    return contended;
+  }).length;
 }
 
 /** The sum of some rounds. */
@@ -42,6 +52,7 @@ export class Tally implements Progress {
       if (excuse) this.#excused.add(`${property} (${excuse})`);
       else this.violations.add(property);
     }
+    this.#seen.add("acquisitions that found a holder", countContended(acquisitions));
     this.#seen.add("holders told of a loss", acquisitions.filter(({ toldAt }) => toldAt < Infinity).length);
     for (const { refused } of aftermath.accounts) this.#seen.add("stale tokens turned away", refused);
   }

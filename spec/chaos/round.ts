@@ -14,7 +14,6 @@ import { workerLane } from "./faults/workers.js";
 import { type Fault, Journal } from "./journal.js";
 import { Ledger } from "./ledger.js";
 import { Random } from "./random.js";
-import { activities } from "./worker/activities.js";
 
 export interface Progress {
   acquisitions: number;
@@ -48,8 +47,7 @@ const WORKER = fileURLToPath(new URL("worker/main.ts", import.meta.url));
 
 function hireCrew(plan: Plan): Promise<Post[]> {
   const { stage, ledger, namespace, seed, pace } = plan;
-  const supported = Object.entries(activities).filter(([, { needs }]) => !needs || stage.features.includes(needs));
-  const job = { ledger, namespace, seed, pace, activities: plan.activities ?? supported.map(([name]) => name) };
+  const job = { ledger, namespace, seed, pace, activities: plan.activities, features: stage.features };
   return Promise.all(
     Array.from({ length: plan.workers }, async (_, index) => {
       const { proxies, address, options } = await stage.store.proxied(namespace);
@@ -65,7 +63,7 @@ function hireCrew(plan: Plan): Promise<Post[]> {
 /** Resolves, once everything has recovered, to how many seconds the faults went on for. */
 async function inflict(plan: Plan, crew: Post[], faults: Fault[]): Promise<number> {
   const stop = new AbortController();
-  const lanes = [{ ...plan.stage, calm: 2500 }, ...crew.map((post) => workerLane(post, plan.stage.lease))];
+  const lanes = [{ ...plan.stage, calm: 4000 }, ...crew.map((post) => workerLane(post, plan.stage.lease))];
   const running = (plan.faultless ? [] : lanes).map((lane, index) =>
     runLane(lane, new Random(`${plan.seed} lane ${index}`), faults, stop.signal).finally(() => stop.abort()),
   );

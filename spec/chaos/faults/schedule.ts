@@ -19,14 +19,17 @@ export interface Lane {
 }
 
 export async function runLane(lane: Lane, random: Random, faults: Fault[], stop: AbortSignal): Promise<void> {
+  // The first comes soon, so that a short run has it.
+  let calm = lane.calm / 3;
   for (const { strike, ...kind } of random.deal(lane.mishaps)) {
-    await sleep(random.between(0, lane.calm), undefined, { signal: stop }).catch(() => {});
+    await sleep(random.between(0, calm), undefined, { signal: stop }).catch(() => {});
     if (stop.aborted) return;
     const fault = { ...kind, worker: lane.victim?.(), from: machineTime(), to: Infinity };
     faults.push(fault);
     await strike(random);
     fault.to = machineTime();
     await lane.recover?.();
+    calm = lane.calm;
   }
 }
 

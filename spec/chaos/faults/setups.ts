@@ -46,6 +46,40 @@ function redisMishaps(choose: Choose, longestFreeze: number, restartArgs: string
   ];
 }
 
+/** `replaced` resolves once a replica has taken over from this primary, and `rejoin` starts it again. */
+function failoverMishaps(
+  servers: RedisServer[],
+  choose: Choose,
+  replaced: (old: RedisServer) => Promise<unknown>,
+  rejoin: (old: RedisServer) => Promise<void>,
+): Mishap[] {
+  async function crash(random: Random): Promise<void> {
+    const old = await choose(random);
+    await old.kill();
+    await replaced(old);
+    await rejoin(old);
+  }
+
+  async function hang(random: Random): Promise<void> {
+    const old = await choose(random);
+    old.freeze();
+    await replaced(old);
+    await sleep(random.between(0, 500));
+    old.resume();
+  }
+
+  async function freezeReplica(random: Random): Promise<void> {
+    const { slave0 } = await (await choose(random)).info("replication");
+    await freeze(servers.find(({ port }) => slave0!.includes(`port=${port},`))!, random, DOWN_AFTER / 2);
+  }
+
+  return [
+    { title: "crash primary", ...FAILOVER, strike: crash },
+    { title: "freeze primary until replaced", ...FAILOVER, strike: hang },
+    { title: "freeze replica", cutsOff: true, strike: freezeReplica },
+  ];
+}
+
 async function single(): Promise<Stage> {
   const server = await RedisServer.start();
   const group = { servers: [server], stop: () => server.kill() };
@@ -56,13 +90,8 @@ async function single(): Promise<Stage> {
 async function sentinel(): Promise<Stage> {
   const group = await startSentinel({ downAfter: DOWN_AFTER });
   const replaced = (old: RedisServer) => until(async () => (await group.primary()) !== old, PATIENCE);
-
-  async function crash(): Promise<void> {
-    const old = await group.primary();
-    await old.kill();
-    await replaced(old);
-    await old.restart(["--replicaof", old.host, String((await group.primary()).port)]);
-  }
+  const rejoin = async (old: RedisServer) =>
+    old.restart(["--replicaof", old.host, String((await group.primary()).port)]);
 
   /** Sentinel would demote the old primary too, but only after some ten seconds. */
   async function recover(): Promise<void> {
@@ -83,7 +112,7 @@ async function sentinel(): Promise<Stage> {
     mishaps: [
       ...redisMishaps(() => group.primary(), DOWN_AFTER / 4, ["--replicaof", "no", "one"]),
       { title: "force failover", ...FAILOVER, strike: () => group.failover() },
-      { title: "crash primary", ...FAILOVER, strike: crash },
+      ...failoverMishaps(group.servers, () => group.primary(), replaced, rejoin),
     ],
   };
 }
@@ -92,11 +121,10 @@ async function cluster(): Promise<Stage> {
   const group = await startCluster({ nodeTimeout: DOWN_AFTER });
   const choose: Choose = async (random) => random.pick(await group.primaries());
 
-  async function crash(random: Random): Promise<void> {
-    const old = await choose(random);
-    await old.kill();
-    await until(async () => (await group.primaries()).length === 3, PATIENCE);
-    await old.restart();
+  async function replaced(old: RedisServer): Promise<void> {
+    const others = group.servers.filter((server) => server !== old);
+    const roles = () => Promise.all(others.map(async (server) => (await server.info("replication")).role));
+    await until(async () => (await roles()).filter((role) => role === "master").length === 3, PATIENCE);
   }
 
   async function recover(): Promise<void> {
@@ -115,7 +143,7 @@ async function cluster(): Promise<Stage> {
     mishaps: [
       ...redisMishaps(choose, DOWN_AFTER / 4),
       { title: "force failover", ...FAILOVER, strike: async (random) => group.failover(await choose(random)) },
-      { title: "crash primary", ...FAILOVER, strike: crash },
+      ...failoverMishaps(group.servers, choose, replaced, (old) => old.restart()),
       { title: "move slot", cutsOff: true, strike: async (random) => moveSlot(await group.primaries(), random) },
     ],
   };

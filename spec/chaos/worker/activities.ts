@@ -146,7 +146,7 @@ async function weighted(task: Task): Promise<unknown> {
   const request = task.request("pool", { mode: "permits", permits, limit: PERMITS });
   const semaphore = task.coordinator.getSemaphore(request.name, { permits: PERMITS });
   const acquiring = semaphore.acquire({ ...task.patience(), permits });
-  noteQueued(request, semaphore);
+  if (task.place.features.includes("arrival order")) noteQueued(request, semaphore);
   await using hold = await acquiring;
   if (permits === 1 || task.random.chance(0.7)) return await task.inside(request, hold, () => task.pause(0, 15));
   const early = task.enter({ ...request, permits: 1, extra: true }, hold);
@@ -204,7 +204,7 @@ export const activities: Record<string, Activity> = {
   "fixed lease": { tasks: 1, rest: 100, run: fixedLease },
   "long hold": { tasks: 2, rest: 50, run: longHold },
   "hot name": { tasks: 1, rest: 50, run: (task) => burst(task, () => `hot-${task.random.below(2)}`) },
-  "many names": { tasks: 2, rest: 50, run: (task) => burst(task, () => `order:{${task.random.below(2000)}}`) },
+  "many names": { tasks: 2, rest: 50, run: (task) => burst(task, () => `order:{${task.random.below(10_000)}}`) },
   fair: { tasks: 2, rest: 40, needs: "arrival order", run: (task) => inOrder(task, task.request("fair")) },
   "read-write": { tasks: 2, rest: 60, needs: "arrival order", run: readWrite },
   multi: { tasks: 1, rest: 100, run: multi },

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Coordinator, Hold } from "lock-coordinator";
+import type { Feature } from "../../support/store.js";
 import { machineTime } from "../../support/until.js";
 import type { Entry, Journal } from "../journal.js";
 import type { Ledger } from "../ledger.js";
@@ -8,6 +9,7 @@ import type { Random } from "../random.js";
 /** What the tasks of one worker share. */
 export interface Workplace {
   coordinator: Coordinator;
+  features: readonly Feature[];
   journal: Journal;
   ledger: Ledger;
   /** Aborts once the faults are over. */

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import type { Coordinator } from "lock-coordinator";
+import type { Feature } from "../../support/store.js";
 import { type Access, openCoordinator } from "../../support/target.js";
 import { Journal } from "../journal.js";
 import { Ledger } from "../ledger.js";
@@ -15,7 +16,9 @@ export interface Job {
   namespace: string;
   journal: string;
   seed: string;
-  activities: string[];
+  features: readonly Feature[];
+  /** Those that the store supports, unless given. */
+  activities?: string[] | undefined;
   /** Divides the pauses between turns. */
   pace: number;
 }
@@ -59,6 +62,7 @@ export async function work(alter?: (coordinator: Coordinator) => void): Promise<
   const waits = new Map<string, number>();
   const place: Workplace = {
     coordinator,
+    features: job.features,
     journal,
     ledger,
     finishing: finish.signal,
@@ -70,7 +74,8 @@ export async function work(alter?: (coordinator: Coordinator) => void): Promise<
   coordinator.on("warning", () => {});
   const reporting = setInterval(() => process.send!(place.acquisitions), 200);
 
-  const tasks = job.activities.flatMap((name) =>
+  const supported = Object.entries(activities).filter(([, { needs }]) => !needs || job.features.includes(needs));
+  const tasks = (job.activities ?? supported.map(([name]) => name)).flatMap((name) =>
     Array.from({ length: activities[name]!.tasks }, (_, index) => {
       const title = `${name} ${index + 1}`;
       return repeat(new Task(place, new Random(`${job.seed} ${title}`)), title, activities[name]!, job.pace);
