@@ -47,6 +47,7 @@ export function drawTimeline(history: History, { during, stays = [], resource }:
   });
   // A cause may lie some seconds before what it led to.
   const faultRows = history.faults
+    .filter(({ worker }) => !worker || names.has(worker))
     .filter((fault) => overlap(fault, { from: view.from - 4000, to: view.to }))
     .map((fault) =>
       row(`  ${fault.worker ?? "server"}`, [[fault, "x"]], `${fault.title}, ${ms(fault.from)} to ${ms(fault.to)}`),

@@ -89,6 +89,13 @@ function longHold(task: Task): Promise<unknown> {
   return task.coordinator.getLock(request.name).withLock(section);
 }
 
+/** A short-lived program, which knows nothing of what the store has been through. */
+async function newcomer(task: Task): Promise<unknown> {
+  await using coordinator = task.place.open();
+  const request = task.request(`vigil-${task.random.below(4)}`);
+  return await coordinator.getLock(request.name).withLock((hold) => task.updating(request, hold), { wait: 300 });
+}
+
 function burst(task: Task, name: () => string): Promise<void> {
   return together(16, () => {
     const request = task.request(name());
@@ -203,6 +210,7 @@ export const activities: Record<string, Activity> = {
   "re-entry": { tasks: 1, rest: 100, run: reentry },
   "fixed lease": { tasks: 1, rest: 100, run: fixedLease },
   "long hold": { tasks: 2, rest: 50, run: longHold },
+  newcomer: { tasks: 1, rest: 3000, run: newcomer },
   "hot name": { tasks: 1, rest: 50, run: (task) => burst(task, () => `hot-${task.random.below(2)}`) },
   "many names": { tasks: 2, rest: 50, run: (task) => burst(task, () => `order:{${task.random.below(10_000)}}`) },
   fair: { tasks: 2, rest: 40, needs: "arrival order", run: (task) => inOrder(task, task.request("fair")) },

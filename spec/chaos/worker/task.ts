@@ -9,6 +9,8 @@ import type { Random } from "../random.js";
 /** What the tasks of one worker share. */
 export interface Workplace {
   coordinator: Coordinator;
+  /** Opens another coordinator on the same store. */
+  open: () => Coordinator;
   features: readonly Feature[];
   journal: Journal;
   ledger: Ledger;

@@ -37,7 +37,7 @@ async function repeat(task: Task, title: string, { run, rest }: Activity, pace: 
   const { journal, finishing } = task.place;
   journal.write({ type: "task began", task: title });
   for (let last = false; !last; ) {
-    await sleep(task.random.between(0, rest / pace));
+    await (finishing.aborted ? sleep(10) : task.pause(0, rest / pace));
     last = finishing.aborted;
     await run(task).catch((error: unknown) => {
       const codes = codesOf(error);
@@ -53,15 +53,20 @@ export async function work(alter?: (coordinator: Coordinator) => void): Promise<
   const job = JSON.parse(process.argv[2]!) as Job;
   const journal = new Journal(job.journal);
   const beating = journal.startBeating();
-  const coordinator = openCoordinator(job.access);
+  const waits = new Map<string, number>();
+  const open = () =>
+    openCoordinator(job.access)
+      .on("acquired", ({ name, token, waited }) => waits.set(`${name} ${token}`, waited))
+      .on("warning", () => {});
+  const coordinator = open();
   alter?.(coordinator);
   const finish = new AbortController();
   setMaxListeners(0, finish.signal);
   process.once("message", () => finish.abort());
   const ledger = new Ledger(job.ledger, job.namespace);
-  const waits = new Map<string, number>();
   const place: Workplace = {
     coordinator,
+    open,
     features: job.features,
     journal,
     ledger,
@@ -70,8 +75,6 @@ export async function work(alter?: (coordinator: Coordinator) => void): Promise<
     entries: 0,
     acquisitions: 0,
   };
-  coordinator.on("acquired", ({ name, token, waited }) => waits.set(`${name} ${token}`, waited));
-  coordinator.on("warning", () => {});
   const reporting = setInterval(() => process.send!(place.acquisitions), 200);
 
   const supported = Object.entries(activities).filter(([, { needs }]) => !needs || job.features.includes(needs));
