@@ -32,6 +32,23 @@ describe("How long a ZooKeeper session is sure to last", () => {
     expect(liveness.until).to.equal(start + timeout);
   });
 
+  it("counts from every write to a standalone server", () => {
+    const liveness = new Liveness();
+    liveness.opened(0, timeout, { standalone: true });
+    liveness.answered(100, true);
+    expect(liveness.until).to.equal(100 + timeout);
+  });
+
+  it("will lapse after a stall only if nothing can be proven in time", () => {
+    const lapses = [0.5, 0.7].map((stall) => {
+      const liveness = new Liveness();
+      liveness.opened(performance.now() - stall * timeout, timeout);
+      liveness.answered(performance.now(), true);
+      return liveness.willLapse;
+    });
+    expect(lapses).to.eql([false, true]);
+  });
+
   it("does not count what an earlier server never reported", () => {
     const start = performance.now();
     const liveness = heardFromAt(start);

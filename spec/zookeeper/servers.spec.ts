@@ -3,6 +3,7 @@ import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { Coordinator } from "lock-coordinator";
+import { Child } from "../support/child.js";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times } from "../support/expect.js";
 import { freePort, LOOPBACK } from "../support/ports.js";
 import { TcpProxy } from "../support/proxy.js";
@@ -134,11 +135,11 @@ describe("A ZooKeeper server", () => {
 
   for (const wipe of [false, true]) {
     it(`may be down past the session's end and come back ${wipe ? "with no" : "with its"} data`, async () => {
-      const options = { watchdogTimeout: 2000, commandTimeout: 1000 };
-      const [a, b] = times(2, () => open(`${server.url}/outage-${wipe}`, options));
+      const [a, b] = times(2, () => open(`${server.url}/outage-${wipe}`, { watchdogTimeout: 4000 }));
       const names = times(1000, (index) => `n${index}`);
       const hold = await a.getMultiLock(...names).acquire();
       const waiters = Promise.all(names.map((name) => b.getLock(name).withLock(() => hold.signal.aborted)));
+      for (const name of [names[0], names.at(-1)!]) await queued(a.getLock(name));
       await Promise.all(names.map((name) => queued(a.getLock(name))));
       // After its node, a waiter needs a listing and a watch to know that it is queued.
       for (let trip = 0; trip < 2; trip++) await b.getLock("other").isLocked();
@@ -207,6 +208,19 @@ describe("A ZooKeeper ensemble", () => {
     expectRising(tokens);
     for (const hold of kept) await hold.release();
     await until(async () => expect(await runningOnZooKeeper(ensemble.servers).leftovers("load")).to.eql([]));
+  });
+
+  it("keeps a hold through a stall of most of its timeout", async () => {
+    const child = await Child.start({ address: `${ensemble.url}/stall` }, { watchdogTimeout: 6000 });
+    cleanUps.push(() => child.kill());
+    const kept = await child.run(({ coordinator, block, sleep }) =>
+      coordinator.getLock("x").withLock(async ({ signal }) => {
+        block(4200);
+        await sleep(2500);
+        return !signal.aborted;
+      }),
+    );
+    expect(kept).to.equal(true);
   });
 
   it("cannot keep a hold alive through a follower that has lost the others", async () => {

@@ -95,9 +95,8 @@ export class Session {
 
   async prove(link: Link): Promise<void> {
     await link.barrier();
-    const now = performance.now();
-    if (this.sureUntil - now > this.timeout * 0.45 || now - this.#connectedAt < this.timeout / 2) return;
-    // After a long stall, heartbeats would prove too little too late. Reconnecting proves a whole timeout at once.
+    if (!this.#liveness.willLapse || performance.now() - this.#connectedAt < this.timeout / 2) return;
+    // Reconnecting proves a whole timeout at once.
     const loss = new LinkLost("the heartbeat fell behind");
     link.drop(loss);
     throw loss;
@@ -152,7 +151,7 @@ export class Session {
     this.timeout = timeout;
     // This server may lag behind the last one. It also settles what became of writes that were never answered.
     await link.barrier();
-    this.#liveness.opened(sentAt, timeout);
+    this.#liveness.opened(sentAt, timeout, { standalone: await isStandalone(link) });
     return link;
   }
 
@@ -205,6 +204,14 @@ export class Session {
     const message = `ZooKeeper at ${this.#servers.map(describeServer).join(",")} is unavailable: ${loss.message}.`;
     return new CoordinatorError("UNAVAILABLE", message, { cause: loss.cause ?? loss });
   }
+}
+
+/** An ensemble lists its members in this node. A server that hides or lacks it is taken to be part of one. */
+async function isStandalone(link: Link): Promise<boolean> {
+  const config = await link.get("/zookeeper/config").catch((error: unknown) => {
+    if (!(error instanceof Refused)) throw error;
+  });
+  return config?.stat.dataLength === 0;
 }
 
 function explain(refusal: Refused): CoordinatorError {
