@@ -17,8 +17,11 @@ export function leaseSpecs(spec: Specs, { get }: Variant): void {
     const start = performance.now();
     const first = await get(a).acquire({ lease: 1000 });
     const { signal } = first;
+    // Timers fire in their order even on a stalled machine, where a reply may overtake them.
+    const toldUnasked = sleep(990).then(() => signal.aborted);
     const second = await get(b).acquire();
-    expectCode(signal.reason, "LOCK_LOST");
+    expectCode(first.signal.reason, "LOCK_LOST");
+    expect(await toldUnasked).to.equal(true);
     expect(performance.now() - start).to.be.above(900);
     expect(second.token).to.be.above(first.token);
 

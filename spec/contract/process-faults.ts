@@ -160,6 +160,10 @@ export function processFaultSpecs(spec: Specs): void {
       );
     }
     expect(await doomed.exited).to.equal("SIGKILL");
+    await expectWithin(
+      DEAD_WAITER_COST,
+      lock.withLock(() => {}),
+    );
   });
 
   spec.slow("a callback that blocks past its lease is not reported as a success", async ({ child }) => {
@@ -200,6 +204,7 @@ export function processFaultSpecs(spec: Specs): void {
     await queued(world.a.getLock("x"));
     await hold.release();
     expect(await work).to.eql({ aborted: true, held: false });
+    await worker.close();
   });
 
   spec.slow("a process with a fast clock and a short watchdog evicts nobody", async ({ a, b, child }) => {

@@ -20,14 +20,19 @@ export function describeOn(store: Store, title: string, define: (spec: Specs) =>
     const slow: { title: string; body: Body; outcome?: Promise<void> }[] = [];
     let running: RunningStore | undefined;
 
-    before(async () => {
-      running = await store.start();
-      for (const spec of slow) {
-        spec.outcome = World.run(running, spec.body);
+    async function startSlowSpecs(): Promise<void> {
+      for (const spec of slow.filter(({ outcome }) => !outcome)) {
+        spec.outcome = World.run(running!, spec.body);
         spec.outcome.catch(() => {});
         // Starting all in one turn would stall the event loop for longer than their short leases allow.
         await new Promise((resolve) => setTimeout(resolve, 25));
       }
+    }
+
+    before(async () => {
+      running = await store.start();
+      // A store in this process does the other specs' work on this event loop, which would hold up renewals.
+      if (store.features.includes("network")) await startSlowSpecs();
     });
 
     after(async () => {
@@ -46,6 +51,7 @@ export function describeOn(store: Store, title: string, define: (spec: Specs) =>
     }));
 
     describe("over time", () => {
+      before(startSlowSpecs);
       for (const spec of slow) it(spec.title, () => spec.outcome);
     });
   });
