@@ -96,8 +96,9 @@ export function instrument(coordinator: Coordinator, options: InstrumentOptions 
     },
     released: (event) => endHold(event, "released"),
     lost(event) {
+      if (!holds.has(event.id)) return;
       endHold(event, "lost", event.error);
-      if (event.kind !== "latch") losses.add(1, { ...labelsOf(event), "error.type": event.error.code });
+      losses.add(1, { ...labelsOf(event), "error.type": event.error.code });
     },
   };
 

@@ -95,9 +95,9 @@ describe("OpenTelemetry", () => {
     await redis.call("DEL", "coordinator:lock:found");
     await Promise.allSettled([pushed.release(), found.release()]);
     expect(await values("lock.losses")).to.deep.equal([2]);
-    expect(spans("lock.hold")).to.have.length(2);
+    expect(outcomes("lock.hold")).to.deep.equal(["lost", "lost"]);
     expect(spans("lock.hold")[0].attributes).to.include({ "lock.outcome": "lost", "error.type": "LOCK_LOST" });
-    expect((await values("lock.hold.duration")).map(({ count }) => count)).to.deep.equal([1, 1]);
+    expect((await values("lock.hold.duration")).map(({ count }) => count)).to.deep.equal([2]);
   });
 
   it("keeps names out of metrics, unless it is given groups and its own provider", async () => {

@@ -14,5 +14,5 @@ async function buy() {
 }
 
 const orders = await Promise.all(Array.from({ length: 30 }, () => lock.withLock(buy)));
-console.log(`${orders.filter(Boolean).length} sold, ${stock} left`); // 10 sold, 0 left
+console.log(`${orders.filter(Boolean).length} sold, ${stock} left`); // → 10 sold, 0 left
 await coordinator.close();

@@ -26,6 +26,7 @@ const PRIMITIVES: Record<Kind, (coordinator: Coordinator, name: string) => Primi
   election: (coordinator, name) => coordinator.getLeaderElection(name),
   latch: (coordinator, name) => coordinator.getCountDownLatch(name),
   once: (coordinator, name) => ({
+    forceUnlock: (options) => coordinator.forgetRun(name, options),
     async inspect() {
       const found = await collect(coordinator, name.replace(/[\\*?]/g, "\\$&"));
       return found.find(({ kind }) => kind === "once") ?? { name, kind: "once", holders: [], waiting: 0 };
@@ -71,7 +72,7 @@ export async function unlock(coordinator: Coordinator, name: string, options: Lo
   const { token } = options;
   const kind = options.kind ?? (await find(coordinator, name, options)).kind;
   const primitive = PRIMITIVES[kind](coordinator, name);
-  if (!primitive.forceUnlock) throw new Failure(`"${name}" is of the kind ${kind}, which cannot be unlocked.`);
+  if (!primitive.forceUnlock) throw new Failure(`"${name}" is a ${kind}, which nobody holds.`);
   const which = token === undefined ? "" : ` with token ${token}`;
   if (!(await primitive.forceUnlock({ token }))) throw new Failure(`"${name}" is not held${which}.`, Status.NOT_HELD);
   console.log(printable(`Released ${kind} "${name}"${which}.`));

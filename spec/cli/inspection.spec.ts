@@ -67,6 +67,8 @@ describe("The command line", () => {
       cli("unlock", "x").fails(64, /--kind lock or --kind semaphore/),
     ]);
     expect(job).to.include({ kind: "once" });
+    await cli("unlock", "job*").succeeds();
+    expect(await coordinator.runOnce("job*", () => {}, { remember: 0 })).to.include({ ran: true });
     expect(await cli("unlock", "x", "--kind", "semaphore").succeeds()).to.equal('Released semaphore "x".\n');
     await told(permit);
     expect(lock.signal.aborted).to.equal(false);
