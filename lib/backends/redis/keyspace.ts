@@ -90,6 +90,8 @@ export class Keyspace {
       this.context,
       listens,
     );
+    // One that is opened later has missed what the others saw.
+    if (!listens) shard.graceEnd = Math.max(...this.shards.map(({ graceEnd }) => graceEnd));
     shard.update();
     return shard;
   }

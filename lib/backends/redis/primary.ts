@@ -18,6 +18,13 @@ function field(info: string, name: string): string | undefined {
   return new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
 }
 
+/** In milliseconds. Redis counts the turns of the wall clock's second, of which the first may have come at once. */
+function leastUptime(info: string): number {
+  const turns = Number(field(info, "uptime_in_seconds") ?? Infinity);
+  const sinceLastTurn = (Number(field(info, "server_time_usec") ?? 0) % 1e6) / 1000;
+  return Math.max((turns - 1) * 1000 + sinceLastTurn, 0);
+}
+
 /** Resolves to undefined if the server forbids the command. */
 function optional<Reply>(reply: Promise<Reply>): Promise<Reply | undefined> {
   return reply.catch((error: Error) => {
@@ -34,6 +41,8 @@ export class Primary implements Link {
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
   /** The `maxmemory-policy`, if it can evict a lock. */
   readonly evictionPolicy: string | undefined;
+  /** The server's process has run since this instant at least. */
+  readonly startedBy: number;
   private followsReplicas: boolean;
   private hasReplicas = false;
   private expectsReplicaUntil = 0;
@@ -64,6 +73,7 @@ export class Primary implements Link {
     this.publishCommand = options.clustered && !field(info, "redis_version")?.startsWith("6.") ? "SPUBLISH" : "PUBLISH";
     const policy = field(info, "maxmemory_policy");
     this.evictionPolicy = policy !== "noeviction" && field(info, "maxmemory") !== "0" ? policy : undefined;
+    this.startedBy = performance.now() - leastUptime(info);
     this.followsReplicas = options.replicas === "auto" && info !== "";
     this.noteReplicas(info);
   }

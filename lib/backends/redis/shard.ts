@@ -25,11 +25,11 @@ export class Shard {
   /** What every key and channel here starts with. */
   readonly base: string;
   server: Server | undefined;
+  graceEnd = 0;
   private readonly channel: string;
   private readonly keys: string[];
   private link: Link | undefined;
   private identity: string | undefined;
-  private graceEnd = 0;
   /** Rises when a batch is given up on, so that the server can refuse it should it arrive after all. */
   private connectionNumber = 0;
   private known: Receipt | undefined;
