@@ -16,7 +16,7 @@ writeFileSync(
   "lib/backends/redis/lua.generated.ts",
   `export const SCRIPT: string = ${JSON.stringify(assembleLua("main"))};\n` +
     `export const QUORUM_SCRIPT: string = ${JSON.stringify(assembleLua("quorum/main"))};\n` +
-    `export const MOCK_PRELUDE: string = ${JSON.stringify(assembleLua("mock-prelude"))};\n`,
+    `export const MOCK_SCRIPT: string = ${JSON.stringify(assembleLua("mock"))};\n`,
 );
 
 rmSync("dist", { recursive: true, force: true });

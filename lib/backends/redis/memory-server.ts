@@ -1,16 +1,31 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { MOCK_PRELUDE, SCRIPT } from "./lua.generated.js";
+import { MOCK_SCRIPT } from "./lua.generated.js";
 import type { Link, Server, Subscription, TopologyEvents } from "./server.js";
 
-type Mock = Redis & { readonly channels: NodeJS.EventEmitter };
+interface Mock extends Redis {
+  readonly channels: NodeJS.EventEmitter;
+  /** The compiled script. */
+  run( keys: string[], args: string[], micros: string): string;
+}
 
 const SWEEP_EVERY = 1000;
 
 /** One mock for each name. Unnamed ones are emptied and reused, since the mock never forgets a host. */
-const named = new Map<string, Mock>();
-const unused: Mock[] = [];
+const named = new Map<string, Promise<Mock>>();
+const unused: Promise<Mock>[] = [];
 let created = 0;
+
+/** The mock compiles a script anew for each EVAL, which takes milliseconds. Ours hands out a function instead. */
+async function createMock(): Promise<Mock> {
+  const { default: RedisMock } = await import("ioredis-mock");
+  const mock = new RedisMock({ host: `coordinator-${created++}` }) as unknown as Mock;
+  mock.channels.once("compiled", (run: Mock["run"]) => Object.assign(mock, { run }));
+  await mock.eval(MOCK_SCRIPT, 0).catch((error: unknown) => {
+    if (!mock.run) throw error;
+  });
+  return mock;
+}
 
 /** `memory://`: the script on ioredis-mock. */
 export class MemoryServer implements Server, Link {
@@ -28,12 +43,11 @@ export class MemoryServer implements Server, Link {
     private readonly name: string,
     events: TopologyEvents,
   ) {
-    this.mock = import("ioredis-mock").then(({ default: RedisMock }) => {
-      const mock = (name ? named.get(name) : unused.pop()) ?? new RedisMock({ host: `coordinator-${created++}` });
-      if (name) named.set(name, mock as Mock);
+    this.mock = (name ? named.get(name) : unused.pop()) ?? createMock();
+    if (name) named.set(name, this.mock);
+    void this.mock.then(() => {
       this.link = this;
       events.changed();
-      return mock as Mock;
     });
   }
 
@@ -42,10 +56,10 @@ export class MemoryServer implements Server, Link {
     // The mock expires a key only when it is read.
     if (++this.evaluations % SWEEP_EVERY === 0) for (const key of await mock.keys("*")) void mock.exists(key);
     const micros = Math.round((performance.timeOrigin + performance.now()) * 1000);
-    const reply = await mock.eval(MOCK_PRELUDE + SCRIPT, Number(keyCount), ...args, String(micros));
+    const reply = mock.run(args.splice(0, Number(keyCount)), args, String(micros));
     // Its replies are microtasks, with which an awaited loop would starve every timer.
     await nextTurn();
-    return reply as string;
+    return reply;
   }
 
   replicated(): Promise<boolean> {
@@ -79,6 +93,6 @@ export class MemoryServer implements Server, Link {
 
   close(): void {
     for (const channel of this.listeners.keys()) this.unsubscribe(channel);
-    if (!this.name) void this.mock.then((mock) => mock.flushall().then(() => unused.push(mock)));
+    if (!this.name) void this.mock.then((mock) => mock.flushall().then(() => unused.push(this.mock)));
   }
 }

@@ -1,8 +1,8 @@
--- Put before the script on memory:// only. It makes ioredis-mock and its Lua 5.3 behave as Redis and Lua 5.1 do.
--- The last argument is the time, in microseconds.
+-- The script for memory://, where ioredis-mock and its Lua 5.3 have to behave as Redis and Lua 5.1 do. It publishes a
+-- function of the keys, the arguments and the time in microseconds, so that it is compiled only once.
 
 local mockCall, mockFormat, mockNumber = redis.call, string.format, tonumber
-local mockTime = table.remove(ARGV)
+local mockTime
 
 -- Its integers have 32 bits, so every number becomes a float.
 local function tonumber(text)
@@ -43,3 +43,18 @@ function redis.pcall(command, key, ...)
   end
   return redis.call(command, key, ...)
 end
+
+local function tableOf(array)
+  local list = {}
+  for index = 1, array.length do
+    list[index] = array[index - 1]
+  end
+  return list
+end
+
+mockCall("PUBLISH", "compiled", function(_, keys, arguments, time)
+  KEYS, ARGV, mockTime = tableOf(keys), tableOf(arguments), time
+  --@include main
+end)
+-- The mock closes the Lua state of a script that ends well.
+error("compiled")
