@@ -42,6 +42,9 @@ export function runOnceSpecs(spec: Specs): void {
   spec("runs again after forgetRun, which also stops a running job", async ({ a, b }) => {
     expect(await b.forgetRun("report")).to.equal(false);
     const { value: token } = await a.runOnce("report", (hold) => hold.token, { remember });
+    const listed = [];
+    for await (const { kind, holders } of b.list()) listed.push([kind, holders[0].token, holders[0].pid]);
+    expect(listed).to.eql([["once", token, process.pid]]);
     expect(await b.forgetRun("report", { token: token - 1 })).to.equal(false);
     expect(await b.forgetRun("report")).to.equal(true);
 

@@ -155,7 +155,10 @@ export class Claims {
     const missing = ticket.mayBeRemoved ? "unsure" : "absent";
     if (!ticket.node) return missing;
     const operations: Operation[] = [{ type: "remove", path: ticket.path }];
-    if (remember) operations.push({ type: "PERSISTENT", path: `${ticket.parent}/${doneNode(remember, ticket.tag!)}` });
+    if (remember) {
+      const path = `${ticket.parent}/${doneNode(remember, ticket.tag!)}`;
+      operations.push({ type: "PERSISTENT", path, data: this.keeper.note(ticket, { outlivesNode: true }) });
+    }
     ticket.mayBeRemoved = true;
     if ((await write(link, operations, "NO_NODE")).failure) return missing;
     if (remember) this.janitor.visitAfter(ticket.parent, remember);

@@ -6,7 +6,7 @@ import type { Operation } from "./batcher.js";
 import type { Keeper } from "./keeper.js";
 import { contenderStem, type Dialect, type Listing, MARK, parseListing } from "./layout.js";
 import { type Link, toNumber } from "./link.js";
-import { checked, createRoot, isRemembered, remove, restartNumbering } from "./nodes.js";
+import { checked, createRoot, rememberedRun, remove, restartNumbering } from "./nodes.js";
 import type { Session } from "./session.js";
 import { countSpareTokens, spareTokensWanted, takeZxids } from "./spare-tokens.js";
 import type { Ticket } from "./ticket.js";
@@ -149,7 +149,7 @@ export class Directory {
   async #judge(link: Link, waiting: Ticket[], listing: Listing): Promise<boolean> {
     const { session, keeper, listener } = this.#around;
     const { queue, value, done } = listing;
-    const remembered = done !== undefined && (await isRemembered(session, link, this.path, listing));
+    const remembered = done !== undefined && (await rememberedRun(session, link, this.path, listing));
     if (session.needsProof) await session.prove(link);
 
     const holders = countHolders(listing);

@@ -4,7 +4,7 @@ import { Changes } from "./changes.js";
 import { Claims } from "./claims.js";
 import { readContenders, scan, takeSnapshot } from "./inspection.js";
 import { resourcePath } from "./layout.js";
-import { listLatest } from "./nodes.js";
+import { listLatest, rememberedRun } from "./nodes.js";
 
 /** A claim is an ephemeral sequential node, and its lease is the session. */
 export function createZooKeeperBackend(url: string, context: BackendContext): Backend {
@@ -40,6 +40,8 @@ export function createZooKeeperBackend(url: string, context: BackendContext): Ba
     evict: (resource, token) =>
       changes.apply(resource, async (listing, path, link) => {
         await claims.publish(link, path);
+        const run = await rememberedRun(session, link, path, listing);
+        if (run) return token === undefined || run.note.token === token ? [{ type: "remove", path: run.path }] : [];
         const contenders = await readContenders(link, path, resource.kind, listing);
         const victims = contenders.filter((one) => one.holds && (token === undefined || one.token === token));
         return victims.map(({ node }) => ({ type: "remove", path: `${path}/${node}` }));

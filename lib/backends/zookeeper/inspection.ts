@@ -2,7 +2,7 @@
 import type { Holder, Kind, Resource, Snapshot } from "../../backend.js";
 import { decodeNote, type Listing, resourceOf } from "./layout.js";
 import { type Link, toNumber } from "./link.js";
-import { readClock } from "./nodes.js";
+import { readClock, rememberedRun } from "./nodes.js";
 import type { Session } from "./session.js";
 import { countHolders } from "./turns.js";
 
@@ -23,6 +23,13 @@ export async function readContenders(link: Link, path: string, kind: Kind, listi
 }
 
 export async function takeSnapshot(session: Session, link: Link, path: string, kind: Kind, listing: Listing) {
+  const run = await rememberedRun(session, link, path, listing);
+  if (run) {
+    const { host = "", pid = 0, label, age = 0, token = 0 } = run.note;
+    const since = run.endedAt - age;
+    const holder: Holder = { host, pid, label, mode: "exclusive", permits: 1, since, token, expiresIn: run.expiresIn };
+    return { holders: [holder], waiting: 0 };
+  }
   const contenders = await readContenders(link, path, kind, listing);
   const held = contenders.filter(({ holds }) => holds);
   const now = held.some(({ note }) => note.lease !== undefined) ? await readClock(session, link) : 0;

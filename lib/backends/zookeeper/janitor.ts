@@ -3,7 +3,7 @@
 import { randomInt } from "node:crypto";
 import { MARK, parseListing } from "./layout.js";
 import type { Link } from "./link.js";
-import { isRemembered, remove } from "./nodes.js";
+import { rememberedRun, remove } from "./nodes.js";
 import type { Session } from "./session.js";
 
 export interface Tenants {
@@ -111,7 +111,7 @@ export class Janitor {
     if (node.stat.numChildren > 0) {
       if (!path.startsWith(`${this.#session.root}/.once:`)) return;
       const listing = parseListing(await link.list(path));
-      if (listing.queue.length > 0 || (await isRemembered(this.#session, link, path, listing))) return;
+      if (listing.queue.length > 0 || (await rememberedRun(this.#session, link, path, listing))) return;
     }
     await remove(link, path);
   }

@@ -29,7 +29,7 @@ export class Keeper {
   }
 
   /** The data for a ticket's node. */
-  note(ticket: Ticket): Buffer {
+  note(ticket: Ticket, { outlivesNode = false } = {}): Buffer {
     const { claim, endsAt } = ticket;
     const { host, pid } = this.#context.owner;
     const held = ticket.state === "held";
@@ -42,9 +42,9 @@ export class Keeper {
       label: claim.label,
       timeout: this.#session.timeout,
       lease: held ? endsAt && Math.round(endsAt - now) : this.#fixed(claim.lease),
-      age: held ? Math.round(now - ticket.heldAt) : undefined,
+      age: held || outlivesNode ? Math.round(now - ticket.heldAt) : undefined,
       behind: ticket.notedBehind || undefined,
-      token: claim.under || claim.passes > 0 ? ticket.token + claim.passes : undefined,
+      token: outlivesNode || claim.under || claim.passes > 0 ? ticket.token + claim.passes : undefined,
     });
   }
 

@@ -33,7 +33,7 @@ export interface Listing {
   /** A semaphore's stored limit, or a latch's count. */
   value?: { node: string; amount: number; generation: string };
   /** A `runOnce` job that succeeded when this node was made. */
-  done?: { node: string; remember: number };
+  done?: { node: string; tag: string; remember: number };
 }
 
 /** The data of a contender's node. Its times count from the node's last change. */
@@ -129,7 +129,7 @@ export function parseListing(children: readonly string[] = []): Listing {
     const [, record, digits, id = ""] = /^(\w+)=(\d+)=(.+)$/.exec(node) ?? [];
     const amount = Number(digits);
     if (record === "value") listing.value = { node, amount, generation: id };
-    else if (record === "done") listing.done = { node, remember: amount };
+    else if (record === "done") listing.done = { node, tag: id, remember: amount };
     else if (record === "kept") kept.set(id, Math.min(amount, kept.get(id) ?? amount));
   }
   for (const [index, contender] of listing.queue.entries()) {
@@ -146,7 +146,7 @@ export function encodeNote(note: Note): Buffer {
 }
 
 /** Another library's node, or one that was overwritten, says nothing. */
-export function decodeNote({ tag }: Contender, data: Buffer | undefined): Partial<Note> {
+export function decodeNote({ tag }: Pick<Contender, "tag">, data: Buffer | undefined): Partial<Note> {
   try {
     return tag ? { ...JSON.parse(String(data)) } : {};
   } catch {

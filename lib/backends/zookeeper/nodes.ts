@@ -1,7 +1,7 @@
 // Small steps on nodes that several parts of the back end take.
 import { posix } from "node:path";
 import type { Operation, Reply } from "./batcher.js";
-import { type Listing, parseListing, VALUE_GUARD } from "./layout.js";
+import { decodeNote, type Listing, parseListing, VALUE_GUARD } from "./layout.js";
 import { type Link, Refused, toNumber } from "./link.js";
 import type { Session } from "./session.js";
 
@@ -45,14 +45,16 @@ export async function readClock(session: Session, link: Link): Promise<number> {
   return toNumber(results[1]!.stat!.mtime);
 }
 
-/** Whether a `runOnce` job is still remembered. A record whose time is up is removed. */
-export async function isRemembered(session: Session, link: Link, parent: string, { done }: Listing): Promise<boolean> {
-  if (!done) return false;
+/** The run of a `runOnce` job that is still remembered. A record whose time is up is removed. */
+export async function rememberedRun(session: Session, link: Link, parent: string, { done }: Listing) {
+  if (!done) return undefined;
   const path = `${parent}/${done.node}`;
   const [record, now] = await Promise.all([link.get(path), readClock(session, link)]);
-  if (record && now < toNumber(record.stat.ctime) + done.remember) return true;
+  const endedAt = record ? toNumber(record.stat.ctime) : -Infinity;
+  const expiresIn = endedAt + done.remember - now;
+  if (expiresIn > 0) return { path, endedAt, expiresIn, note: decodeNote(done, record?.data) };
   await remove(link, path);
-  return false;
+  return undefined;
 }
 
 /** Replaces a resource's node with a copy whose sequence numbers start at 0, if its queue has drained. */
