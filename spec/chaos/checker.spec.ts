@@ -51,7 +51,8 @@ describe("The chaos checker, on real workers with broken locks", () => {
 
     function isOver({ seconds }): boolean {
       if (seconds < lookAt) return false;
-      lookAt += 1;
+      // Looking stalls the proxies, which excuses the workers for a second.
+      lookAt = seconds + 3;
       const soFar = historyOf(readJournals(folder), []);
       const { findings } = check(soFar, { accounts: [], leftovers: [], stuck: [], crashes: [] });
       const isShown = ([, property, name]) => seenAtTheEnd.includes(property) || isCaught(findings, property, name);

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, failsWith, failure, queued } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
@@ -17,8 +17,10 @@ export function leaseSpecs(spec: Specs, { get }: Variant): void {
     const start = performance.now();
     const first = await get(a).acquire({ lease: 1000 });
     const { signal } = first;
-    // Timers fire in their order even on a stalled machine, where a reply may overtake them.
-    const toldUnasked = sleep(990).then(() => signal.aborted);
+    // On a stalled machine a reply may overtake a timer, but all timers that are due fire before the next turn.
+    const toldUnasked = sleep(990)
+      .then(() => nextTurn())
+      .then(() => signal.aborted);
     const second = await get(b).acquire();
     expectCode(first.signal.reason, "LOCK_LOST");
     expect(await toldUnasked).to.equal(true);
