@@ -210,6 +210,7 @@ export class RedisBackend implements Backend, Counters, Offers {
         resolve,
         reject,
         deadline: 0,
+        graced: false,
         resent: false,
       });
     });

@@ -15,12 +15,20 @@ export function isClient(target: unknown): target is Redis {
 
 const EXAMPLE = 'such as "redis://127.0.0.1:6379" or "rediss://user:password@host:6380/0"';
 
+function isDecodable(text: string): boolean {
+  try {
+    return decodeURIComponent(text) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 /** A client that never connects, to be duplicated. Messages never repeat the URL, which may hold a password. */
 export function templateFromUrl(text: string): Redis {
   const typed = text.trim();
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   const misplacedAt = typed.includes("@") && (!url || `${url.pathname}${url.search}${url.hash}`.includes("@"));
-  if (misplacedAt || /%(?![\da-f]{2}).*@/i.test(typed)) {
+  if (misplacedAt || !isDecodable(`${url?.username}:${url?.password}`)) {
     throw invalid("The Redis URL cannot be read. Check its port, and percent-encode any # / ? or % in its password.");
   }
   if (!url?.hostname || !/^rediss?:$/.test(url.protocol)) throw invalid(`Pass a Redis URL ${EXAMPLE}.`);

@@ -46,7 +46,7 @@ export class ClusterTopology implements Topology {
     const seeds = startupNodes.map((node) =>
       typeof node === "object"
         ? addressOf({ options: node } as Redis)
-        : String(node as string).replace(/^.*[@/](?=.*:)/, ""),
+        : String(node as string).replace(/^.*@|^\w+:\/\/|[/?].*$/gs, ""),
     );
     this.seed = { address: `Cluster ${seeds.join(", ")}`, failure: undefined };
     this.cluster = template.duplicate([], {

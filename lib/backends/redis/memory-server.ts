@@ -6,7 +6,7 @@ import type { Link, Server, Subscription, TopologyEvents } from "./server.js";
 interface Mock extends Redis {
   readonly channels: NodeJS.EventEmitter;
   /** The compiled script. */
-  run( keys: string[], args: string[], micros: string): string;
+  run(keys: string[], args: string[], micros: string): string;
 }
 
 const SWEEP_EVERY = 1000;

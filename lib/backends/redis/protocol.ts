@@ -24,6 +24,8 @@ export interface Operation<Result = unknown> {
   readonly reject: (error: Error) => void;
   /** When it fails with UNAVAILABLE, once something has held it up. */
   deadline: number;
+  /** Its deadline has been put off for a grace period. */
+  graced: boolean;
   /** An earlier copy may have run. */
   resent: boolean;
 }

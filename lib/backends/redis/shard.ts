@@ -108,7 +108,11 @@ export class Shard {
     if (now < this.graceEnd) {
       this.outbox = operations.filter((operation) => operation.attempting);
       operations = operations.filter((operation) => !operation.attempting);
-      for (const operation of this.outbox) operation.deadline = 0;
+      for (const operation of this.outbox) {
+        // Once, or a server that keeps coming back as a new one would hold it up for ever.
+        if (!operation.graced) operation.deadline = this.graceEnd + this.context.commandTimeout;
+        operation.graced = true;
+      }
       this.wakeIn(RETRY_PAUSE);
     }
     const limit = Math.min(Math.max(operations.length / 4, SMALL_BATCH), LARGE_BATCH);
@@ -240,7 +244,7 @@ export class Shard {
         return false;
       };
       this.retries = this.retries.filter(inTime);
-      if (!this.link || this.trouble) this.outbox = this.outbox.filter(inTime);
+      if (!this.isConnected) this.outbox = this.outbox.filter(inTime);
       if (this.inFlight === 0) this.outbox = this.retries.splice(0).concat(this.outbox);
       if (!this.server) this.topology.refresh();
       this.flush();
