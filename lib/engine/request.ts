@@ -32,6 +32,8 @@ export interface Wish {
   readonly signal: AbortSignal | undefined;
   readonly label: string | undefined;
   readonly permits: number;
+  /** With a wait of 0, the instant at which its one attempt is no longer waited for. */
+  readonly until?: number;
 }
 
 const TITLES: Record<Kind, string> = {

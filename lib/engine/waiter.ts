@@ -57,7 +57,8 @@ export class Waiter implements Timed, Gain {
       this.resolve = resolve;
       this.reject = reject;
     });
-    if (wish.wait > 0 && wish.wait !== Infinity) engine.schedule.set(this, this.startedAt + wish.wait);
+    const dueAt = wish.wait > 0 ? this.startedAt + wish.wait : (wish.until ?? Infinity);
+    if (dueAt !== Infinity) engine.schedule.set(this, dueAt);
     if (wish.signal) this.stopListening = engine.aborts.watch(wish.signal, this);
   }
 
@@ -132,12 +133,15 @@ export class Waiter implements Timed, Gain {
     if (this.abandon(error)) this.reject(error);
   }
 
-  /** Asks for one target, then two more, then four, until one is free or it waits for them all. */
+  /**
+   * Asks for one target, then two more, then four, until one is free or it waits for them all. With no wait it asks for
+   * one at a time: a spare grant would look taken to the next such caller until it had been given back.
+   */
   private askMore(): void {
     const { targets } = this.terms;
     this.asking = true;
     while (!this.settled && this.unanswered === 0 && this.asked < targets.length) {
-      const until = Math.min(2 * this.asked + 1, targets.length);
+      const until = this.wish.wait === 0 ? this.asked + 1 : Math.min(2 * this.asked + 1, targets.length);
       for (; this.asked < until; this.asked++) {
         const lane = Lane.for(this.engine, targets[(this.offset + this.asked) % targets.length] as Target, this);
         this.unanswered++;

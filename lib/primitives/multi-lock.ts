@@ -91,7 +91,8 @@ export class MultiLock extends LockMethods<MultiHold> {
   private async gather(wish: Wish): Promise<TaskHold[] | null> {
     const deadline = now() + wish.wait;
     // The watchdog keeps the first members while the last are awaited. A fixed lease starts once all are held.
-    const at = (wait: number): Wish => ({ ...wish, wait, lease: undefined });
+    const until = wish.wait > 0 ? deadline : Infinity;
+    const at = (wait: number): Wish => ({ ...wish, wait, lease: undefined, until });
     const holds: TaskHold[] = [];
     try {
       // Runs of members are tried at once, in longer runs while they prove free. Only the first busy one is awaited.
