@@ -130,7 +130,7 @@ export interface Offers {
 export type Feature = "arrival order" | "counters" | "redisson";
 
 export interface Backend {
-  /** For messages, as in "ZooKeeper cannot…". */
+  /** For messages, as in "…which ZooKeeper cannot give". */
   readonly title: string;
   readonly features: ReadonlySet<Feature>;
   readonly tokensPerMs: number;

@@ -23,7 +23,7 @@ const MOST_PERMITS = 10_000;
 const ROLL_CALL = 250;
 
 export class QuorumBackend implements Backend {
-  readonly title = "A Redlock quorum";
+  readonly title = "a Redlock quorum";
   readonly features = new Set<Feature>();
   readonly tokensPerMs = 0;
   readonly counters = undefined;
@@ -134,7 +134,7 @@ export class QuorumBackend implements Backend {
 
 function problemWithPermits({ permits, limit }: Claim): string | undefined {
   if (!limit) return "has no limit. Pass { permits } to getSemaphore";
-  if (permits > limit) return `has ${limit} permits in all, so a request for ${permits} could never be granted`;
+  if (permits > limit) return `has a limit of ${limit}, so a request for ${permits} could never be granted`;
   if (permits > MOST_PERMITS) return `is on a quorum, where one request takes ${MOST_PERMITS} permits at most`;
   return undefined;
 }

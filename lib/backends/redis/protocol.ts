@@ -84,7 +84,7 @@ export function readVerdict(result: string, { micros, sentAt }: Receipt, { attem
   throw invalid(
     number === "0"
       ? `Semaphore ${name} has no limit. Pass { permits } to getSemaphore, or store one with trySetPermits().`
-      : `Semaphore ${name} has ${number} permits in all, so a request for ${permits} could never be granted.`,
+      : `Semaphore ${name} has a limit of ${number}, so a request for ${permits} could never be granted.`,
   );
 }
 

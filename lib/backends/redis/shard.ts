@@ -18,7 +18,8 @@ const RETRY_PAUSE = 25;
 /** Replies that say that the script did not run, and may well do so shortly. */
 const PASSING = /^(NOSCRIPT|LOADING|BUSY|MASTERDOWN|NOREPLICAS)|NOREPLICAS/;
 const MOVED = /^(MOVED|ASK|TRYAGAIN|CLUSTERDOWN)/;
-const DEMOTED = /READONLY/;
+/** UNBLOCKED ends a WAIT, whose script did run. */
+const DEMOTED = /READONLY|^UNBLOCKED/;
 
 /** The keys under one hash tag: it batches their operations, and resends them in order after a passing fault. */
 export class Shard {
@@ -204,8 +205,10 @@ export class Shard {
       this.connectionNumber++;
       for (const operation of operations) operation.resent = true;
     } else if (MOVED.test(error.message)) this.topology.refresh();
-    else if (DEMOTED.test(error.message)) link.abandon(error);
-    else if (!PASSING.test(error.message)) {
+    else if (DEMOTED.test(error.message)) {
+      for (const operation of operations) operation.resent = true;
+      link.abandon(error);
+    } else if (!PASSING.test(error.message)) {
       for (const operation of operations) operation.reject(failureOf(operation, this.address, error));
       return;
     }
