@@ -1,6 +1,6 @@
 import { Cluster, Redis } from "ioredis";
 import { Coordinator, type CoordinatorTarget } from "../index.js";
-import { complain, Failure } from "./failure.js";
+import { complain, Failure, Status, statusOf } from "./failure.js";
 
 export interface StoreOptions {
   url?: string[];
@@ -16,9 +16,30 @@ export function collectUrls(text: string, earlier: string[] = []): string[] {
     ...earlier,
     ...text
       .trim()
-      .split(/[,\s]+(?=\w+:\/\/)/)
+      .split(/[,\s]+(?=\w+:\/\/|$)/)
       .filter(Boolean),
   ];
+}
+
+/** The library's own messages for these offer targets that only a program can pass. */
+function checkUrl(url: string): void {
+  if (!/^(rediss?|zookeeper|memory):\/\//i.test(url)) {
+    throw new Failure(
+      "The store's URL must begin with redis://, rediss:// or zookeeper://, as in redis://localhost:6379.",
+    );
+  }
+  if (/^rediss?:\/\/(.*@)?[^@/?]*,[^@]*$/i.test(url)) {
+    throw new Failure("Give each Redis server a whole URL, as in redis://a:6379,redis://b:6379.");
+  }
+}
+
+/** The flag that was left out, where the server's answer shows it. */
+function withMissingFlag(error: unknown): unknown {
+  if (statusOf(error) !== Status.UNAVAILABLE) return error;
+  const { message } = error as Error;
+  if (message.includes("it is a Cluster node")) return new Failure("That is a node of a Redis Cluster. Add --cluster.");
+  if (!/unknown command .script/i.test(message)) return error;
+  return new Failure(`${message}. If it is a Sentinel, add --sentinel <primary's name>.`, Status.UNAVAILABLE);
 }
 
 function readSeed(text: string, defaultPort: number) {
@@ -48,6 +69,7 @@ function readSeed(text: string, defaultPort: number) {
 function targetOf({ url: urls = [], cluster, sentinel }: StoreOptions): CoordinatorTarget {
   const [first] = urls;
   if (!first) throw new Failure("Name the store with --url or COORDINATOR_URL, such as redis://localhost:6379.");
+  urls.forEach(checkUrl);
   if (!cluster && sentinel === undefined) return urls.length > 1 ? { quorum: urls } : first;
 
   const port = cluster ? 6379 : 26379;
@@ -75,6 +97,8 @@ export async function withCoordinator<Result>(
     complain("memory:// is private to this process, so it excludes nobody.");
   try {
     return await work(coordinator);
+  } catch (error) {
+    throw withMissingFlag(error);
   } finally {
     await coordinator.close({ timeout: 0 });
   }

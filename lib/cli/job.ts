@@ -47,8 +47,10 @@ export class Job {
     const [status, signal] = await once(this.#child, "exit").catch(({ code }: NodeJS.ErrnoException) => {
       const name = this.#child.spawnfile;
       if (code !== "ENOENT") throw new Failure(`"${name}" cannot be run (${code}).`, Status.CANNOT_RUN);
-      const hint = /\s/.test(name) ? " No shell is used: for a command line, run sh -c '…'." : "";
-      throw new Failure(`The command "${name.split(/\s/)[0]}${hint && " …"}" was not found.${hint}`, Status.NOT_FOUND);
+      // The rest of a command line, or a variable's value, may be a secret.
+      const shown = name.replace(/([\s=]).*/s, "$1…");
+      const hint = shown === name ? "" : " No shell is used: for a command line, run sh -c '…'.";
+      throw new Failure(`The command "${shown}" was not found.${hint}`, Status.NOT_FOUND);
     });
     await (this.#stopped ?? this.stop(LEFTOVERS_GRACE));
     return signal ?? status;

@@ -2,13 +2,14 @@
 import { type Coordinator, CoordinatorError, type ForceUnlockOptions, type Inspection, type Kind } from "../index.js";
 import { Failure, Status, withoutPasswords } from "./failure.js";
 import { collect } from "./ls.js";
-import { details } from "./report.js";
+import { details, nothing } from "./report.js";
 import { json, printable } from "./text.js";
 
 export interface LookupOptions {
   kind?: Kind;
   json?: boolean;
   token?: number;
+  prefix?: string;
 }
 
 interface Primitive {
@@ -37,11 +38,15 @@ const PRIMITIVES: Record<Kind, (coordinator: Coordinator, name: string) => Primi
 
 export const KINDS = Object.keys(PRIMITIVES) as Kind[];
 
+const isActive = ({ holders, waiting, count = 0 }: Inspection): boolean => holders.length + waiting + count > 0;
+
+const patternHint = (name: string): string => (/[*?]/.test(name) ? " Only ls takes a pattern." : "");
+
 async function activeAmong(coordinator: Coordinator, name: string, kinds: Kind[]): Promise<Inspection[]> {
   const found = kinds.map(async (kind) => {
     try {
       const inspection = await PRIMITIVES[kind](coordinator, name).inspect();
-      return inspection.holders.length + inspection.waiting + (inspection.count ?? 0) > 0 ? [inspection] : [];
+      return isActive(inspection) ? [inspection] : [];
     } catch (error) {
       if (error instanceof CoordinatorError && error.code === "UNSUPPORTED") return [];
       throw error;
@@ -65,7 +70,10 @@ async function find(coordinator: Coordinator, name: string, { kind, token }: Loo
 
 export async function inspect(coordinator: Coordinator, name: string, options: LookupOptions): Promise<void> {
   const inspection = await find(coordinator, name, options);
-  console.log(options.json ? json(inspection) : details({ ...inspection, name: withoutPasswords(name) }).join("\n"));
+  if (options.json) console.log(json(inspection));
+  else if (options.kind || isActive(inspection))
+    console.log(details({ ...inspection, name: withoutPasswords(name) }).join("\n"));
+  else console.log(nothing(`named "${name}"`, options.prefix) + patternHint(name));
 }
 
 export async function unlock(coordinator: Coordinator, name: string, options: LookupOptions): Promise<void> {
@@ -74,6 +82,7 @@ export async function unlock(coordinator: Coordinator, name: string, options: Lo
   const primitive = PRIMITIVES[kind](coordinator, name);
   if (!primitive.forceUnlock) throw new Failure(`"${name}" is a ${kind}, which nobody holds.`);
   const which = token === undefined ? "" : ` with token ${token}`;
-  if (!(await primitive.forceUnlock({ token }))) throw new Failure(`"${name}" is not held${which}.`, Status.NOT_HELD);
+  if (!(await primitive.forceUnlock({ token })))
+    throw new Failure(`"${name}" is not held${which}.${patternHint(name)}`, Status.NOT_HELD);
   console.log(printable(`Released ${kind} "${name}"${which}.`));
 }

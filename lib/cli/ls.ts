@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Coordinator, Inspection } from "../index.js";
 import { complain, Status, statusOf } from "./failure.js";
-import { overview } from "./report.js";
+import { nothing, overview } from "./report.js";
 import { json } from "./text.js";
 
 export interface ListOptions {
   json?: boolean;
   watch?: boolean;
   interval: number;
+  prefix?: string;
 }
 
 const CLEAR_SCREEN = "\x1b[H\x1b[J";
@@ -26,8 +27,8 @@ function fitted(lines: string[], height: number): string[] {
 async function show(coordinator: Coordinator, pattern: string, options: ListOptions): Promise<void> {
   const found = await collect(coordinator, pattern);
   if (options.json) return console.log(json(found));
-  const none = pattern === "*" ? "Nothing is held or awaited." : "Nothing that matches is held or awaited.";
-  const lines = found.length > 0 ? overview(found) : [none];
+  const lines =
+    found.length > 0 ? overview(found) : [nothing(pattern === "*" ? "" : `that matches "${pattern}"`, options.prefix)];
   const { isTTY, rows } = process.stdout;
   if (options.watch && isTTY) console.log(CLEAR_SCREEN + fitted(lines, Math.max((rows || 24) - 1, 3)).join("\n"));
   else console.log(lines.join("\n") + (options.watch ? "\n" : ""));

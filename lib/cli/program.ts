@@ -5,7 +5,7 @@ import type { Ending } from "./job.js";
 import { inspect, KINDS, unlock } from "./lookup.js";
 import { ls } from "./ls.js";
 import { run } from "./run.js";
-import { delayOfAtLeast, parseCount, parseWait } from "./values.js";
+import { countOfAtLeast, delayOfAtLeast, parseWait } from "./values.js";
 
 const EXAMPLES = `
 Examples:
@@ -13,6 +13,8 @@ Examples:
   lock-coordinator ls 'stock:*'
   lock-coordinator inspect stock:42
   lock-coordinator run migrate --wait 5m -- npm run migrate`;
+
+const NEEDS_DASHES = "Put -- between the name and the command: lock-coordinator run <name> [options] -- <command...>";
 
 const kindOption = (): Option => new Option("--kind <kind>", "what the name is the name of").choices(KINDS);
 const redissonOption = (): Option =>
@@ -50,9 +52,12 @@ export async function execute(args: string[]): Promise<Ending> {
         .default(2000, "2s")
         .implies({ watch: true }),
     )
-    .action((pattern: string, _, command: Command) =>
-      withCoordinator(program.opts(), (coordinator) => ls(coordinator, pattern, command.opts())),
-    );
+    .allowExcessArguments()
+    .action((pattern: string, _, command: Command) => {
+      if (command.args.length > 1)
+        throw new Failure("ls takes one pattern. Quote it, or the shell expands it: ls 'stock:*'");
+      return withCoordinator(program.opts(), (coordinator) => ls(coordinator, pattern, command.optsWithGlobals()));
+    });
 
   program
     .command("inspect")
@@ -61,15 +66,15 @@ export async function execute(args: string[]): Promise<Ending> {
     .option("--json", "print a JSON object")
     .addOption(kindOption())
     .addOption(redissonOption())
-    .action((name: string, options) =>
-      withCoordinator(program.opts(), (coordinator) => inspect(coordinator, name, options)),
+    .action((name: string, _, command: Command) =>
+      withCoordinator(program.opts(), (coordinator) => inspect(coordinator, name, command.optsWithGlobals())),
     );
 
   program
     .command("unlock")
     .description("take it from its holders, and tell them")
     .argument("<name>")
-    .option("--token <number>", "release only the hold with this token", parseCount)
+    .option("--token <number>", "release only the hold with this token", countOfAtLeast(0))
     .addOption(kindOption())
     .addOption(redissonOption())
     .action((name: string, options) =>
@@ -87,7 +92,7 @@ export async function execute(args: string[]): Promise<Ending> {
         .argParser(parseWait)
         .default(0),
     )
-    .option("--permits <number>", "let this many run at once", parseCount)
+    .option("--permits <number>", "let this many run at once", countOfAtLeast(1))
     .option("--label <text>", "shown by ls and inspect (default: the program's name)")
     .addOption(
       new Option("--watchdog <duration>", "the lease, renewed while the command runs")
@@ -96,10 +101,15 @@ export async function execute(args: string[]): Promise<Ending> {
     )
     .option("--kill-after <duration>", "from SIGTERM to SIGKILL once the lock is lost", delayOfAtLeast(0))
     .addOption(redissonOption().conflicts("permits"))
+    .exitOverride((error) => {
+      // With no dashes, the command's own options are the likely cause.
+      const misread = ["commander.unknownOption", "commander.missingArgument"].includes(error.code);
+      throw misread && !args.includes("--") ? new Failure(NEEDS_DASHES) : error;
+    })
     .action(async (name: string, command: [string, ...string[]], options) => {
       // Without the dashes, an option of the command's could be taken for ours, or its first word for the name.
       if (!command[0] || args.indexOf("--") !== args.length - command.length - 1) {
-        throw new Failure("Put -- between the name and the command: lock-coordinator run <name> -- <command...>");
+        throw new Failure(NEEDS_DASHES);
       }
       ending = await withCoordinator({ ...program.opts(), watchdog: options.watchdog }, (coordinator) =>
         run(coordinator, name, command, options),

@@ -1,6 +1,7 @@
 // Inspections as tables.
 import type { Holder, Inspection } from "../index.js";
-import { table } from "./text.js";
+import { withoutPasswords } from "./failure.js";
+import { printable, table } from "./text.js";
 import { formatDuration } from "./values.js";
 
 const who = ({ host, pid }: Holder): string => (pid === 0 ? "(another library)" : `${host}:${pid}`);
@@ -14,6 +15,11 @@ function stateOf({ kind, holders, permits, count }: Inspection): string {
   if (holders.length === 0) return "free";
   if (kind === "segment") return `${holders.length} held`;
   return holders.every(({ mode }) => mode === "shared") ? `${holders.length} reading` : "held";
+}
+
+/** It names the prefix, because under the wrong one everything looks free. */
+export function nothing(which: string, prefix = "coordinator"): string {
+  return printable(`Nothing ${which && `${withoutPasswords(which)} `}is held or awaited under the prefix "${prefix}".`);
 }
 
 /** A line for each, with its oldest holder. */

@@ -38,10 +38,12 @@ export function delayOfAtLeast(shortest: number): (text: string) => number {
   };
 }
 
-export function parseCount(text: string): number {
-  const count = /^\s*\d+\s*$/.test(text) ? Number(text) : Number.NaN;
-  if (Number.isSafeInteger(count)) return count;
-  throw new InvalidArgumentError("It must be a whole number.");
+export function countOfAtLeast(least: number): (text: string) => number {
+  return (text) => {
+    const count = /^\s*\d+\s*$/.test(text) ? Number(text) : Number.NaN;
+    if (Number.isSafeInteger(count) && count >= least) return count;
+    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
+  };
 }
 
 /** Its largest unit and the next, such as 3m12s. */

@@ -116,6 +116,22 @@ describe("The command line", () => {
     await watch.succeeds();
   });
 
+  it("says where it looked when it finds nothing", async () => {
+    const texts = await Promise.all([cli("ls", "a:*").succeeds(), cli("inspect", "a:1").succeeds()]);
+    expect(texts).to.deep.equal([
+      `Nothing that matches "a:*" is held or awaited under the prefix "${prefix}".\n`,
+      `Nothing named "a:1" is held or awaited under the prefix "${prefix}".\n`,
+    ]);
+    expect(await cli("inspect", "a:1", "--json").json()).to.deep.include({ holders: [], waiting: 0 });
+  });
+
+  it("reads the ordinary ways of typing a URL", async () => {
+    await take("x");
+    const urls = [`${redis.url}/`, ` ${redis.url.toUpperCase()}/0 `, `${redis.url},`];
+    const listings = await Promise.all(urls.map((url) => cli("ls", "--json", "--url", url).json()));
+    expect(listings.map(([{ name }]) => name)).to.deep.equal(["x", "x", "x"]);
+  });
+
   it("answers each mistake with one line and no password", async () => {
     const url = `redis://:s3cret@127.0.0.1:${await freePort()}`;
     const lines = await Promise.all([
@@ -127,6 +143,12 @@ describe("The command line", () => {
       cli("inspekt", "x").fails(64, /Did you mean inspect/),
       cli("run", "x", "--wait", "30", "--", "true").fails(64, /--wait.*unit/),
       cli("run", "--", "echo", "true").fails(64, /Put -- between/),
+      cli("run", "x", "ls", "-l").fails(64, /Put -- between/),
+      cli("run", "x", "--", "PGPASSWORD=s3cret", "psql").fails(127, /"PGPASSWORD=…" was not found.*sh -c/),
+      cli("ls", "a.txt", "b.txt").fails(64, /Quote it/),
+      cli("unlock", "stock:*").fails(1, /Only ls takes a pattern/),
+      cli("ls", "--url", url.replace("redis://", "")).fails(64, /must begin with redis:\/\//),
+      cli("ls", "--url", `${url},127.0.0.1:1`).fails(64, /each Redis server a whole URL/),
     ]);
     expect(lines.join()).not.to.include("s3cret");
   });

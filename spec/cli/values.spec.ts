@@ -1,6 +1,6 @@
 import { expect } from "chai";
 import { json, table } from "../../lib/cli/text.js";
-import { delayOfAtLeast, formatDuration, parseCount, parseWait } from "../../lib/cli/values.js";
+import { countOfAtLeast, delayOfAtLeast, formatDuration, parseWait } from "../../lib/cli/values.js";
 
 describe("The command line's values", () => {
   it("reads the ordinary ways of typing a duration", () => {
@@ -31,8 +31,9 @@ describe("The command line's values", () => {
   });
 
   it("refuses a number that it would have to round", () => {
+    const parseCount = countOfAtLeast(1);
     expect(parseCount("1798950000000123")).to.equal(1798950000000123);
-    for (const typed of ["", "1.5", "-1", "0x10", "9007199254740993"])
+    for (const typed of ["", "0", "1.5", "-1", "0x10", "9007199254740993"])
       expect(() => parseCount(typed), typed).to.throw();
   });
 
