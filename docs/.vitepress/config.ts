@@ -2,9 +2,11 @@ import { readFileSync } from "node:fs";
 import { defineConfig } from "vitepress";
 import api from "../api/typedoc-sidebar.json" with { type: "json" };
 
+const sourceOf = (file: string) => readFileSync(new URL(`../${file}`, import.meta.url), "utf8");
+
 /** A page is listed under its own heading. */
 function section(text: string, pages: string[]) {
-  const headingOf = (page: string) => /^# (.*)/m.exec(readFileSync(new URL(`../${page}.md`, import.meta.url), "utf8"));
+  const headingOf = (page: string) => /^# (.*)/m.exec(sourceOf(`${page}.md`));
   return { text, items: pages.map((page) => ({ text: headingOf(page)?.[1], link: `/${page}` })) };
 }
 
@@ -33,6 +35,10 @@ export default defineConfig({
   description: "Distributed locks, semaphores, latches and leader election for Node.js",
   outDir: "../.cache/site",
   head: [["link", { rel: "icon", href: "data:," }]],
+  // A page with no sections has no outline, and its program can use the room.
+  transformPageData({ filePath, frontmatter }) {
+    if (filePath && !/^## /m.test(sourceOf(filePath))) frontmatter.aside = false;
+  },
   markdown: {
     config(markdown) {
       // On a git host such a line is a link to the program. Here it becomes the program.
@@ -44,10 +50,14 @@ export default defineConfig({
   themeConfig: {
     nav: [
       { text: "Manual", link: "/getting-started", activeMatch: "^/(?!api/)." },
-      { text: "API", link: "/api/", activeMatch: "^/api/" },
+      { text: "API", link: "/api/lock-coordinator/", activeMatch: "^/api/" },
     ],
     sidebar: { "/": manual, "/api/": api },
-    search: { provider: "local" },
+    search: {
+      provider: "local",
+      // The manual before the API reference, whose many short sections would crowd it out.
+      options: { miniSearch: { searchOptions: { boostDocument: (id) => (id.startsWith("/api/") ? 0.2 : 1) } } },
+    },
     outline: [2, 3],
   },
 });

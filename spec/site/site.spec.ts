@@ -12,13 +12,13 @@ const site = join(root, ".cache/site");
 const pages = readdirSync(join(root, "docs")).filter((file) => file.endsWith(".md"));
 const htmlOf = (page: string) => page.replace(/\.md$/, ".html");
 
-describe("The documentation site", () => {
+describe("The documentation site", function () {
+  this.timeout(300_000);
   let browser: Browser;
   let page: Page;
   let faults: string[];
 
-  before(async function () {
-    this.timeout(300_000);
+  before(async () => {
     await promisify(execFile)("npm", ["run", "docs:build"], { cwd: root });
     const find = () => process.env.CHROMIUM ?? onPath("chromium");
     const executablePath = findOrInstall("Chromium", find, { apt: "chromium", brew: "chromium" });
@@ -42,16 +42,29 @@ describe("The documentation site", () => {
     expect(faults).to.deep.equal([]);
   });
 
-  it("finds a page by search, shows its program, and follows its link", async () => {
-    await page.goto("/", { waitUntil: "networkidle" });
+  async function search(words: string): Promise<void> {
+    await page.goto("/");
+    // The button does nothing until the page's script has taken over.
+    await page.waitForFunction("document.querySelector('#app').__vue_app__");
     await page.getByRole("button", { name: "Search" }).click();
-    await page.locator("#localsearch-input").fill("overselling");
+    await page.locator("#localsearch-input").fill(words);
+  }
+
+  it("finds a page by search, shows its program, and follows its link", async () => {
+    await search("overselling");
     await page.locator('.VPLocalSearchBox a[href^="/checkout.html"]').first().click();
     await page.getByRole("heading", { name: "Checkout without overselling" }).waitFor();
     const program = readFileSync(join(root, "docs/examples/checkout.ts"), "utf8");
     expect((await page.locator("main pre code").textContent())?.trim()).to.equal(program.trim());
     await page.locator("main").getByRole("link", { name: "fencing token" }).click();
     await page.getByRole("heading", { name: "Fencing tokens" }).waitFor();
+  });
+
+  it("ranks the manual above the API reference", async () => {
+    await search("semaphore");
+    expect(await page.locator(".VPLocalSearchBox a.result").first().getAttribute("href")).to.match(
+      /^\/semaphore\.html/,
+    );
   });
 
   it("has the API reference", async () => {

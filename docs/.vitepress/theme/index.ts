@@ -1,3 +1,5 @@
+import theme from "vitepress/theme";
+// After the theme, so that its rules win.
 import "./style.css";
 
-export { default } from "vitepress/theme";
+export default theme;
