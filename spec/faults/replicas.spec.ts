@@ -2,6 +2,7 @@ import { expect } from "chai";
 import type { Hold } from "lock-coordinator";
 import { isFree, WATCHDOG } from "../contract/variants.js";
 import { aborted, expectCode, failsWith, queued, watch } from "../support/expect.js";
+import { freePort } from "../support/ports.js";
 import { TcpProxy } from "../support/proxy.js";
 import { startReplicated, untilReplicating } from "../support/redis-groups.js";
 import type { RedisServer } from "../support/redis-server.js";
@@ -136,6 +137,19 @@ scenarios("Redis, replicas", (scenario) => {
     expect((await failsWith("UNAVAILABLE", a.getLock("x").tryLock())).message).to.match(/NOREPLICAS/);
     await redis(following(primary));
     await until(() => isFree(a.getLock("x")));
+  });
+
+  scenario("rides out a demotion that interrupts its WAIT", async ({ own, open }) => {
+    const { primary, replicas } = await own(startReplicated());
+    const a = await open(primary.url, patient);
+    replicas[0]!.freeze();
+    const entry = watch(a.getLock("x").acquire());
+    await until(async () => (await primary.info("clients")).blocked_clients === "1");
+    await primary.call("REPLICAOF", primary.host, await freePort());
+    await primary.call("REPLICAOF", "NO", "ONE");
+    replicas[0]!.resume();
+    await (await entry.promise).release();
+    await nothingLeft(primary);
   });
 
   scenario("loses a hold to a promoted replica that lacks it, and tells its holder", async ({ own, open }) => {
