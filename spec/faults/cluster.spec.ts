@@ -6,7 +6,7 @@ import type { RedisServer } from "../support/redis-server.js";
 import { clusterAddress } from "../support/redis-stores.js";
 import { until } from "../support/until.js";
 import { expectNothingDenied, leastUser } from "./acl.js";
-import { callsOf, nothingLeft, Stage } from "./scenarios.js";
+import { callsOf, isBefore7, nothingLeft, Stage } from "./scenarios.js";
 import { expectExclusionThrough, holdAndQueue, useEverything } from "./workout.js";
 
 /** Enough for every primary to have some. */
@@ -33,10 +33,6 @@ async function moveSlot(slot: number, route: RedisServer[], onceBegun?: () => Pr
   // Moves in quick succession can leave two primaries with rival claims, unless all have heard of the last one.
   const epochOn = async (server: RedisServer) => /current_epoch:(\d+)/.exec(await server.call("CLUSTER", "INFO"))![1];
   await until(async () => new Set(await Promise.all(route.map(epochOn))).size === 1);
-}
-
-async function isBefore7(server: RedisServer): Promise<boolean> {
-  return (await server.info("server")).redis_version!.startsWith("6.");
 }
 
 // One cluster for all, since it takes seconds to form. The spec that kills a server comes last.
@@ -157,6 +153,7 @@ describe("Redis Cluster", () => {
       async () => Number(/offset=(\d+)/.exec((await doomed!.info("replication")).slave0!)![1]) >= Number(written),
     );
     await doomed!.kill();
+    // An election so soon after the last spec's would have to wait for a multiple of the node timeout.
     await group.failover(doomed!, "TAKEOVER");
     await expectSurvival();
   });

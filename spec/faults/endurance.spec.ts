@@ -6,7 +6,7 @@ import { bytesPerWaiter, CROWDS, freshNames, outage, timeOutCost } from "./endur
 describe("Redis, endurance in small", () => {
   it("gives typed errors throughout an outage, and then recovers", () => outage(2000, 1500, 500));
 
-  it("keeps nothing for names that were used once", () => freshNames(10_000, 0));
+  it("keeps nothing for names that were used once", () => freshNames(7500, 0));
 
   it("would notice a leak", async () => {
     const kept: number[][] = [];

@@ -7,7 +7,7 @@ import { TcpProxy } from "../support/proxy.js";
 import { startReplicated, untilReplicating } from "../support/redis-groups.js";
 import type { RedisServer } from "../support/redis-server.js";
 import { until } from "../support/until.js";
-import { callsOf, nothingLeft, scenarios } from "./scenarios.js";
+import { callsOf, isBefore7, nothingLeft, scenarios } from "./scenarios.js";
 import { useEverything } from "./workout.js";
 
 const patient = { commandTimeout: 30_000 };
@@ -130,10 +130,12 @@ scenarios("Redis, replicas", (scenario) => {
     await nothingLeft(primary);
   });
 
-  scenario("names NOREPLICAS under min-replicas-to-write, and recovers", async ({ redis, open }) => {
+  scenario("names NOREPLICAS under min-replicas-to-write, except on Redis 6, and recovers", async ({ redis, open }) => {
     const primary = await redis();
     const a = await open(primary.url, { commandTimeout: 1500 });
     await primary.call("CONFIG", "SET", "min-replicas-to-write", 1);
+    // Redis 6 does not hold scripts to this setting.
+    if (await isBefore7(primary)) return void expect(await isFree(a.getLock("x"))).to.equal(true);
     expect((await failsWith("UNAVAILABLE", a.getLock("x").tryLock())).message).to.match(/NOREPLICAS/);
     await redis(following(primary));
     await until(() => isFree(a.getLock("x")));

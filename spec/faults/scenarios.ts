@@ -66,7 +66,7 @@ export class Stage {
 export type Scenario = (title: string, body: (stage: Stage) => Promise<unknown>) => void;
 
 /** Specs that break servers of their own. They mostly wait, so the next few start while one runs. */
-export function scenarios(title: string, define: (scenario: Scenario) => void, atOnce = 8): void {
+export function scenarios(title: string, define: (scenario: Scenario) => void, atOnce = 12): void {
   describe(title, () => {
     const all: { body: Parameters<Scenario>[1]; outcome?: Promise<unknown> }[] = [];
     define((name, body) => {
@@ -94,6 +94,10 @@ export async function nothingLeft(...servers: RedisServer[]): Promise<void> {
 /** How often the server has run a command, in scripts or not. */
 export async function callsOf(server: RedisServer, command: string): Promise<number> {
   return Number(/calls=(\d+)/.exec((await server.info("commandstats"))[`cmdstat_${command}`] ?? "")?.[1] ?? 0);
+}
+
+export async function isBefore7(server: RedisServer): Promise<boolean> {
+  return (await server.info("server")).redis_version!.startsWith("6.");
 }
 
 export async function timed(event: Promise<unknown>): Promise<number> {
