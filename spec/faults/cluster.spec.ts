@@ -89,9 +89,11 @@ describe("Redis Cluster", () => {
     await hold.release();
     await next;
     const heard = async (server: RedisServer) => /publish\w*_received:[1-9]/.test(await server.call("CLUSTER", "INFO"));
-    if (await isBefore7(home!)) return void (await until(() => heard(others[0]!)));
-    expect([await callsOf(home!, "spublish"), await callsOf(home!, "publish")]).to.eql([1, 0]);
-    expect(await Promise.all(others.map(heard))).to.eql([false, false]);
+    if (await isBefore7(home!)) await until(() => heard(others[0]!));
+    else {
+      expect([await callsOf(home!, "spublish"), await callsOf(home!, "publish")]).to.eql([1, 0]);
+      expect(await Promise.all(others.map(heard))).to.eql([false, false]);
+    }
   });
 
   spec("works for the user that docs/redis.md describes", async ({ primaries, stage }) => {
