@@ -19,7 +19,8 @@ let engines = 0;
 
 /** One coordinator's waiters and holds. */
 export class Engine {
-  readonly backend: Backend;
+  /** Hidden from whatever prints or serialises a lock, since it knows the password. */
+  readonly #backend: Backend;
   readonly schedule = new Schedule();
   readonly aborts = new Aborts();
   readonly claims = new Map<number, Claim>();
@@ -44,7 +45,7 @@ export class Engine {
     readonly watchdogTimeout: number,
     private readonly events: EventEmitter<CoordinatorEvents>,
   ) {
-    this.backend = connect({
+    this.#backend = connect({
       granted: (serial, grant) => this.claims.get(serial)?.bid?.granted(grant),
       wake: (serial, delay = 0) => this.claims.get(serial)?.bid?.wake(delay),
       lost: (serial, reason) => {
@@ -55,6 +56,10 @@ export class Engine {
       recheck: () => this.recheck(),
       warn: (message) => this.warn(message),
     });
+  }
+
+  get backend(): Backend {
+    return this.#backend;
   }
 
   target(kind: Kind, name: string, segment?: number): Target {

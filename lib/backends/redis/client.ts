@@ -36,7 +36,9 @@ export function templateFromUrl(text: string): Redis {
     throw invalid("A Redis URL names one server. For several, pass an ioredis Cluster or { quorum: [url, …] }.");
   }
   url.pathname = url.pathname.replace(/\/+$/, "");
-  if (!/^(\/\d*)?$/.test(url.pathname)) throw invalid(`A Redis URL's path is a database number, ${EXAMPLE}.`);
+  if (!/^(\/\d*)?$/.test(url.pathname) || /\D/.test(url.searchParams.get("db") ?? "")) {
+    throw invalid(`A Redis URL's path or "db" is a database number, ${EXAMPLE}.`);
+  }
   return new Redis(url.href, { lazyConnect: true });
 }
 
