@@ -41,13 +41,13 @@ async function warmUp(scenario: Scenario, contender: Contender, ms: number) {
   const length = cold ? (java ? 20 : Math.max(1, cold / 2)) : unfamiliar ? (java ? 2 : 0.5) : 0;
   const free = { ...scenario, processes, tasks: 16, shared: false, handOff: false, pause: 0, delayed: false };
   if (length) await run(free, contender, length * ms);
-  // The JVM needs more contention than the trials give it.
-  if (java && scenario.shared && isNew(api, scenario.primitive, "shared")) {
-    await run({ ...scenario, handOff: false, pause: 0, delayed: false }, contender, 4 * ms);
+  // Waiting and waking, and a lone task's requests, take other paths.
+  const way = scenario.shared ? `shared by ${processes}` : scenario.tasks === 1 && "alone";
+  if (way && isNew(api, scenario.store, scenario.primitive, way)) {
+    await run({ ...scenario, handOff: false, pause: 0, delayed: false }, contender, 5 * ms);
   }
 }
 
-/** The trials also warm up the code that handles contention. */
 async function choose(scenario: Scenario, candidates: Candidates, ms: number): Promise<Contender[]> {
   const trials = [];
   for (const contender of candidates) {
