@@ -3,45 +3,41 @@
 -- KEYS   1 the token counter   2 the caller's fence, which ends in its id
 --        3 on Cluster, a key that never exists, so that the script is held back while its slot is being moved
 -- ARGV   1 "<connection number> <listening|polling> <publish command>"
---        2 the number of plain releases, then their keys, then their claims' ids
---        then three for each other operation: "<name> <argument>", a key and a subject
+--        then runs of like operations: "<name> <argument> <count>", that many keys, and that many subjects
 -- Reply  one line for each operation, one with the server's time in microseconds, then the caller's notices
 --
 -- Redis makes every function anew on each call, so the common cases are plain statements, and the rest is defined
 -- only when it is needed.
 
 local call, find, match = redis.call, string.find, string.match
-local releases = tonumber(ARGV[2])
-local results = {}
+local results, answered = {}, 0
 local resent = string.byte(ARGV[1]) ~= 48 -- "0"
 
 --@include release-uncontended
 --@include clock
 
 local run, sendNotices, checkedIn
-local verb, operation, argument, stamp, granted
-for index = 1, releases + (#ARGV - 2 - 2 * releases) / 3 do
-  local result, key, subject = results[index], nil, nil
-  if index <= releases then
-    operation, argument, key, subject = "release", "", ARGV[2 + index], ARGV[2 + releases + index]
-  else
-    local at = 3 * index - releases
-    if ARGV[at] ~= verb then
-      verb = ARGV[at]
-      operation, argument = match(verb, "(%S+) (.*)")
-    end
-    key, subject = ARGV[at + 1], ARGV[at + 2]
+local head = 2
+while ARGV[head] do
+  local operation, argument, count = match(ARGV[head], "(%S+) (.*) (%d+)$")
+  local stamp, granted, values
+  count = tonumber(count)
+  for at = head + 1, head + count do
+    answered = answered + 1
+    local result, key, subject = results[answered], ARGV[at], ARGV[at + count]
     --@include shortcuts
-  end
-  if not result then
-    if not run then
-      run, sendNotices = (function()
-        --@include operations
-      end)()
+    if not result then
+      if not run then
+        run, sendNotices = (function()
+          --@include operations
+        end)()
+      end
+      -- What the shortcuts had drawn or read may be out of date after it.
+      result, stamp, values = run(operation, key, subject, argument), nil, nil
     end
-    result, stamp = run(operation, key, subject, argument), nil
+    results[answered] = result
   end
-  results[index] = result
+  head = head + 1 + 2 * count
 end
 
 if counterText then

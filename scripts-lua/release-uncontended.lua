@@ -1,7 +1,9 @@
 -- A resource with one holder and no queue is a single string, "<record> <token> <since>", that expires with its
--- lease. Those are released here, all in two calls. The operations of one batch are concurrent, so they may go first.
+-- lease. If the batch starts with releases, those are done here, all in two calls.
 
-if releases > 0 then
+local releases = match(ARGV[2], "^release  (%d+)")
+if releases then
+  releases = tonumber(releases)
   local values, freed = call("MGET", unpack(ARGV, 3, 2 + releases)), 0
   for index = 1, releases do
     local value = values[index]

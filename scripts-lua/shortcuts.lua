@@ -20,7 +20,13 @@ if uncontended then
   local reply = redis.pcall("SET", key, subject .. stamp, "NX", "PX", argument)
   result = reply and not reply.err and granted
 elseif operation == "renew" then
-  local value = call("MGET", key)[1]
+  -- A few at a time, since they are read again after each that takes the general form.
+  if not values or at == values.stop then
+    local stop = math.min(at + 32, head + count + 1)
+    values = call("MGET", unpack(ARGV, at, stop - 1))
+    values.start, values.stop = at, stop
+  end
+  local value = values[at - values.start + 1]
   result = value and find(value, subject, 1, true) == 1 and call("PEXPIRE", key, argument) and "renewed"
 elseif operation == "offer" then
   -- Any other operation now removes the claim, as if it had been released.

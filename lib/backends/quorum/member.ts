@@ -154,7 +154,8 @@ export class Member {
   private evaluate(link: Link, batch: Pending[]): void {
     const args = this.header.slice();
     for (const { request } of batch) args.push(request);
-    link.evaluate(args).then(
+    link.evaluate(
+      args,
       (text) => this.answered(link, batch, text.split("\n")),
       (error: Error) => {
         // Even after NOSCRIPT: a later batch may get through, so only a new connection puts requests back in order.

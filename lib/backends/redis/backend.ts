@@ -18,7 +18,7 @@ import { RedissonWatch, redissonChannel } from "./redisson.js";
 import type { Shard } from "./shard.js";
 
 const asText = (result: string): string => result;
-const lastToken = ({ passes, token }: Claim): string => (passes > 0 ? String(token) : "");
+const lastToken = ({ passes, token }: Claim): number | "" => (passes > 0 ? token : "");
 
 /** Turns each call into an operation of the script. */
 export class RedisBackend implements Backend, Counters, Offers {
@@ -58,13 +58,12 @@ export class RedisBackend implements Backend, Counters, Offers {
 
   renew(claim: Claim, lease: number): Promise<number> {
     const read = (result: string): number => (result === "renewed" ? lease : 0);
-    return this.run(claim.resource, "renew", this.records.record(claim), String(lease), read);
+    return this.run(claim.resource, "renew", this.records.record(claim), lease, read);
   }
 
   withdraw(claim: Claim, how?: Withdrawal): Promise<Withdrawn> {
     const { resource } = claim;
-    if (how?.remember)
-      return this.run(resource, "renew", this.records.record(claim), String(how.remember), readWithdrawn);
+    if (how?.remember) return this.run(resource, "renew", this.records.record(claim), how.remember, readWithdrawn);
     if (resource.kind === "redisson") return this.withdrawBesideRedisson(claim);
     return this.run(resource, "release", this.records.id(claim), lastToken(claim), readWithdrawn);
   }
@@ -169,20 +168,20 @@ export class RedisBackend implements Backend, Counters, Offers {
   }
 
   private submitAttempt(claim: Claim, name: string): Promise<Verdict> {
-    return this.run(claim.resource, name, this.records.record(claim), String(claim.lease), readVerdict, claim);
+    return this.run(claim.resource, name, this.records.record(claim), claim.lease, readVerdict, claim);
   }
 
   private async once(resource: Resource, name: string, argument: string | number): Promise<string> {
     // The receipt outlives every resend, which stop at the command timeout.
     const request = `${this.context.owner.id}.${++this.requests} ${3 * this.context.commandTimeout + 5000}`;
-    return this.run(resource, name, request, String(argument), asText);
+    return this.run(resource, name, request, argument, asText);
   }
 
   private run<Result>(
     resource: Resource,
     name: string,
     subject: string,
-    argument: string,
+    argument: string | number,
     read: Operation<Result>["read"],
     attempting?: Claim,
   ): Promise<Result> {
@@ -194,13 +193,14 @@ export class RedisBackend implements Backend, Counters, Offers {
     resource: Resource | undefined,
     name: string,
     subject: string,
-    argument: string,
+    argument: string | number,
     read: Operation<Result>["read"],
     attempting?: Claim,
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
       shard.submit({
-        verb: `${resource?.kind === "redisson" ? "redisson-" : ""}${name} ${argument}`,
+        name: resource?.kind === "redisson" ? `redisson-${name}` : name,
+        argument,
         key: resource ? this.keyspace.keyOf(resource, shard) : `${shard.base}none`,
         subject,
         resource,

@@ -51,7 +51,11 @@ export class MemoryServer implements Server, Link {
     });
   }
 
-  async evaluate([keyCount = "0", ...args]: string[]): Promise<string> {
+  evaluate(args: string[], done: (reply: string) => void, failed: (error: Error) => void): void {
+    this.run(args).then(done, failed);
+  }
+
+  private async run([keyCount = "0", ...args]: string[]): Promise<string> {
     const mock = await this.mock;
     // The mock expires a key only when it is read.
     if (++this.evaluations % SWEEP_EVERY === 0) for (const key of await mock.keys("*")) void mock.exists(key);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { BackendContext } from "../../backend.js";
 import type { Link } from "./server.js";
-import { Disconnected, type Session } from "./session.js";
+import { Disconnected, type Failed, type Session } from "./session.js";
 
 const INFO_LIFE = 1000;
 /** Sentinel promotes a replica before it tells clients, and the old primary sees only that the replica has left. */
@@ -84,13 +84,16 @@ export class Primary implements Link {
     return this.hasReplicas || (this.expectsReplicaUntil > 0 && performance.now() < this.expectsReplicaUntil) ? 1 : 0;
   }
 
-  evaluate(args: string[]): Promise<string> {
+  evaluate(args: string[], done: (reply: string) => void, failed: Failed): void {
     if (performance.now() - this.infoAt > INFO_LIFE) {
       // Ahead of the script, so that its grants are judged by fresh news.
       void this.countReplicas();
       this.options.onBeat();
     }
-    return this.session.call<string>("evalsha", [this.sha, ...args]).catch(this.recover);
+    this.session.evaluate(this.sha, args, done, (error) => {
+      if (!error.message.startsWith("NOSCRIPT")) return failed(error);
+      this.session.call("script", ["LOAD", this.options.script]).then(() => failed(error), failed);
+    });
   }
 
   /** WAIT blocks its connection, so one is out at a time and later callers share the next. */
@@ -109,11 +112,6 @@ export class Primary implements Link {
   scan(cursor: string, pattern: string): Promise<[string, string[]]> {
     return this.session.call("scan", [cursor, "MATCH", pattern, "COUNT", "1000"]);
   }
-
-  private readonly recover = async (error: Error): Promise<never> => {
-    if (error.message.startsWith("NOSCRIPT")) await this.session.call("script", ["LOAD", this.options.script]);
-    throw error;
-  };
 
   abandon(cause: Error): void {
     this.session.end(cause);

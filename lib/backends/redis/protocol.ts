@@ -10,8 +10,8 @@ export interface Receipt {
 }
 
 export interface Operation<Result = unknown> {
-  /** Its name, a space and its argument. */
-  readonly verb: string;
+  readonly name: string;
+  readonly argument: string | number;
   readonly key: string;
   readonly subject: string;
   readonly resource: Resource | undefined;
@@ -30,8 +30,25 @@ export interface Operation<Result = unknown> {
   resent: boolean;
 }
 
-/** Releases with no argument, which a batch lists first. */
-export const PLAIN_RELEASE = "release ";
+const isPlainRelease = ({ name, argument }: Operation): boolean => name === "release" && argument === "";
+
+/** The operations of a batch are concurrent, and the script has a quick way for releases that come first. */
+export function releasesFirst(batch: Operation[]): Operation[] {
+  const releases = batch.length > 1 ? batch.filter(isPlainRelease) : batch;
+  if (releases.length === 0 || releases.length === batch.length) return batch;
+  return releases.concat(batch.filter((operation) => !isPlainRelease(operation)));
+}
+
+/** Neighbours with one name and argument travel as a run: its head, its keys, and its subjects. */
+export function appendRuns(args: string[], operations: Operation[]): void {
+  for (let start = 0, end = 1; start < operations.length; start = end++) {
+    const { name, argument } = operations[start] as Operation;
+    while (operations[end]?.name === name && operations[end]?.argument === argument) end++;
+    args.push(`${name} ${argument} ${end - start}`);
+    for (let index = start; index < end; index++) args.push((operations[index] as Operation).key);
+    for (let index = start; index < end; index++) args.push((operations[index] as Operation).subject);
+  }
+}
 
 /** Whether this result lets a task in, or keeps it in. */
 export function isGrant(result: string): boolean {
@@ -41,20 +58,34 @@ export function isGrant(result: string): boolean {
 const BUSY = { status: "busy" } as const;
 
 export class Records {
+  private readonly head: string;
   private readonly unlabelled: string;
+  /** Most records end as the one before them did. */
+  private last:
+    | (Pick<Claim, "mode" | "permits" | "limit" | "lease" | "tasks" | "passes" | "label"> & { entry: string })
+    | undefined;
+  private tail = "";
 
   constructor(private readonly owner: { id: string; host: string; pid: number }) {
+    this.head = [owner.id, ":"].join("");
     this.unlabelled = JSON.stringify([owner.host, owner.pid]);
   }
 
   id(claim: Claim): string {
-    return `${this.owner.id}:${claim.serial};`;
+    return `${this.head}${claim.serial};`;
   }
 
   record(claim: Claim): string {
-    const { mode, permits, limit = 0, lease, tasks, passes, label } = claim;
-    const holder = label === undefined ? this.unlabelled : JSON.stringify([this.owner.host, this.owner.pid, label]);
-    return `${this.id(claim)} ${mode} ${permits} ${limit} ${lease} ${tasks} ${passes} ${this.entry(claim)} ${holder}`;
+    const { mode, permits, limit, lease, tasks, passes, label } = claim;
+    const { last } = this;
+    const entry = this.entry(claim);
+    const alike = last?.mode === mode && last.permits === permits && last.limit === limit && last.lease === lease;
+    if (!(alike && last.tasks === tasks && last.passes === passes && last.label === label && last.entry === entry)) {
+      const holder = label === undefined ? this.unlabelled : JSON.stringify([this.owner.host, this.owner.pid, label]);
+      this.last = { mode, permits, limit, lease, tasks, passes, label, entry };
+      this.tail = [";", mode, permits, limit ?? 0, lease, tasks, passes, entry, holder].join(" ");
+    }
+    return this.head + claim.serial + this.tail;
   }
 
   private entry({ under, generation, queue }: Claim): string {

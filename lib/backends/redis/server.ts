@@ -1,14 +1,14 @@
 // What the batching layer needs from one Redis primary, real or in memory.
 
-/** A live connection. Its methods reject with `Disconnected` once it has ended. */
+/** A live connection. Its methods fail with `Disconnected` once it has ended. */
 export interface Link {
   /** Differs between two server processes, and whenever that cannot be ruled out. */
   readonly identity: string;
   /** How many replicas must have a grant before it counts. */
   readonly replicasNeeded: number;
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
-  /** Runs the script. The arguments start with the number of keys. */
-  evaluate(args: string[]): Promise<string>;
+  /** Runs the script, and calls back later. The arguments start with the number of keys. */
+  evaluate(args: string[], done: (reply: string) => void, failed: (error: Error) => void): void;
   /** Whether enough replicas have everything that was sent before this call. */
   replicated(): Promise<boolean>;
   /** Ends the connection, after a reply that shows that this server is no longer the primary. */

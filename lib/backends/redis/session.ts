@@ -1,11 +1,14 @@
 import type { Redis } from "ioredis";
 import { bareCopy } from "./client.js";
+import { encodeEvalsha, sendingEncodedScripts } from "./evalsha.js";
 
 /** The connection ended before the reply came, so the command may or may not have run. */
 export class Disconnected extends Error {}
 
 /** The last stretch of a silence is timed apart, so that replies that piled up behind a stalled loop are read. */
 const LAST_LOOK = 20;
+
+export type Failed = (error: Error) => void;
 
 /** A cause that is safe to show: ioredis attaches the failed command to its errors, AUTH's password included. */
 export function withoutSecrets(error: unknown): Error {
@@ -17,7 +20,7 @@ export function withoutSecrets(error: unknown): Error {
 /** One connection, from its opening to its first fault. It ends when the server is silent for `timeout`. */
 export class Session {
   readonly client: Redis;
-  private readonly pending = new Set<(error: Error) => void>();
+  private readonly pending: Failed[] = [];
   private heardAt = 0;
   private watch: NodeJS.Timeout | undefined;
   private ended: Disconnected | undefined;
@@ -27,7 +30,7 @@ export class Session {
     private timeout: number,
     private readonly onEnd: (cause: Error) => void,
   ) {
-    this.client = bareCopy(template, Math.max(timeout, 1000));
+    this.client = sendingEncodedScripts(bareCopy(template, Math.max(timeout, 1000)));
     // Any error ends it: after a failed SELECT, for one, ioredis would carry on in database 0.
     this.client.on("error", (error) => this.end(error));
     this.client.on("end", () => this.end(new Error("the connection was closed")));
@@ -41,7 +44,7 @@ export class Session {
     const { timeout } = this;
     // TLS and Sentinel take several round trips.
     this.timeout = Math.max(timeout, 1000);
-    await this.track(this.client.connect());
+    await new Promise((resolve, reject) => this.track(this.client.connect(), resolve, reject));
     this.timeout = timeout;
     clearTimeout(this.watch);
     this.watch = undefined;
@@ -50,7 +53,15 @@ export class Session {
   /** Rejects with `Disconnected`, or with the server's own error. */
   call<Reply>(command: string, args: string[] = []): Promise<Reply> {
     if (this.ended) return Promise.reject(this.ended);
-    return this.track(this.client.call(command, args) as Promise<Reply>);
+    return new Promise((resolve, reject) =>
+      this.track(this.client.call(command, args) as Promise<Reply>, resolve, reject),
+    );
+  }
+
+  /** Like `call`, for the script. */
+  evaluate(sha: string, args: string[], done: (reply: string) => void, failed: Failed): void {
+    if (this.ended) return queueMicrotask(() => failed(this.ended as Error));
+    this.track(this.client.call("evalsha", encodeEvalsha(sha, args)) as Promise<string>, done, failed);
   }
 
   end(error: unknown): void {
@@ -60,42 +71,41 @@ export class Session {
     clearTimeout(this.watch);
     // Disconnecting a client that has ended would start a timer that nothing stops.
     if (this.client.status !== "end") this.client.disconnect();
-    for (const reject of this.pending) reject(this.ended);
+    const { ended } = this;
+    // After `onEnd`, so that those who hear of it see that the link has gone.
+    for (const failed of this.pending.splice(0)) queueMicrotask(() => failed(ended));
     this.onEnd(cause);
   }
 
-  private track<Reply>(reply: Promise<Reply>): Promise<Reply> {
-    if (this.pending.size === 0) this.heardAt = performance.now();
+  private track<Reply>(reply: Promise<Reply>, done: (reply: Reply) => void, failed: Failed): void {
+    if (this.pending.push(failed) === 1) this.heardAt = performance.now();
     this.watch ??= setTimeout(this.suspect, this.timeout);
-    return new Promise((resolve, reject) => {
-      this.pending.add(reject);
-      reply.then(
-        (value) => {
-          this.heard(reject);
-          resolve(value);
-        },
-        (error: Error) => {
-          if (error.name !== "ReplyError") return this.end(error);
-          this.heard(reject);
-          reject(withoutSecrets(error));
-        },
-      );
-    });
+    reply.then(
+      (value) => this.heard(failed) && done(value),
+      (error: Error) => {
+        if (error.name !== "ReplyError") this.end(error);
+        else if (this.heard(failed)) failed(withoutSecrets(error));
+      },
+    );
   }
 
-  private heard(reject: (error: Error) => void): void {
-    this.pending.delete(reject);
-    if (this.pending.size > 0) this.heardAt = performance.now();
+  /** False if the session ended first. */
+  private heard(failed: Failed): boolean {
+    if (this.ended) return false;
+    if (this.pending[0] === failed) this.pending.shift();
+    else this.pending.splice(this.pending.indexOf(failed), 1);
+    if (this.pending.length > 0) this.heardAt = performance.now();
+    return true;
   }
 
   private readonly suspect = (): void => {
     const { heardAt } = this;
     const left = heardAt + this.timeout - performance.now();
-    if (this.pending.size === 0) this.watch = undefined;
+    if (this.pending.length === 0) this.watch = undefined;
     else if (left > 0) this.watch = setTimeout(this.suspect, left);
     else {
       this.watch = setTimeout(() => {
-        if (this.pending.size === 0 || this.heardAt !== heardAt) this.suspect();
+        if (this.pending.length === 0 || this.heardAt !== heardAt) this.suspect();
         else this.end(new Error(`no reply for ${this.timeout} ms`));
       }, LAST_LOOK);
     }

@@ -1,7 +1,7 @@
 import type { BackendContext } from "../../backend.js";
 import { CoordinatorError } from "../../errors.js";
 import { deliver } from "./notices.js";
-import { failureOf, isGrant, type Operation, PLAIN_RELEASE, type Receipt } from "./protocol.js";
+import { appendRuns, failureOf, isGrant, type Operation, type Receipt, releasesFirst } from "./protocol.js";
 import { isRefusal, type Link, type Server, type Topology } from "./server.js";
 import { Disconnected } from "./session.js";
 
@@ -129,20 +129,12 @@ export class Shard {
   };
 
   private send(link: Link, batch: Operation[], sentAt: number): void {
-    const operations = batch.filter(({ verb }) => verb === PLAIN_RELEASE);
+    const operations = releasesFirst(batch);
     const hearing = this.server?.hears(this.channel) ? "listening" : "polling";
-    const args = [
-      ...this.keys,
-      `${this.connectionNumber} ${hearing} ${link.publishCommand}`,
-      String(operations.length),
-    ];
-    for (const { key } of operations) args.push(key);
-    for (const { subject } of operations) args.push(subject);
+    const args = [...this.keys, `${this.connectionNumber} ${hearing} ${link.publishCommand}`];
+    appendRuns(args, operations);
     let grants = false;
-    for (const operation of batch) {
-      if (operation.verb === PLAIN_RELEASE) continue;
-      operations.push(operation);
-      args.push(operation.verb, operation.key, operation.subject);
+    for (const operation of operations) {
       if (operation.attempting) operation.attempting.sent = true;
       grants ||= operation.grants;
     }
@@ -151,17 +143,17 @@ export class Shard {
       this.inFlight--;
       this.fail(link, operations, sentAt, error);
     };
-    const reply = link.evaluate(args);
-    // Right behind the script, to save a round trip. The reply is asked again in case replicas have just appeared.
-    const replicated = grants && link.replicasNeeded > 0 ? link.replicated().catch((error: Error) => error) : undefined;
-    reply.then((text) => {
+    const done = (text: string): void => {
       if (!replicated && !(grants && link.replicasNeeded > 0))
         return this.answered(link, operations, sentAt, text, true);
       (replicated ?? link.replicated()).then(
-        (done) => (done instanceof Error ? failed(done) : this.answered(link, operations, sentAt, text, done, true)),
+        (safe) => (safe instanceof Error ? failed(safe) : this.answered(link, operations, sentAt, text, safe, true)),
         failed,
       );
-    }, failed);
+    };
+    link.evaluate(args, done, failed);
+    // Right behind the script, to save a round trip. The reply is asked again in case replicas have just appeared.
+    const replicated = grants && link.replicasNeeded > 0 ? link.replicated().catch((error: Error) => error) : undefined;
   }
 
   private answered(link: Link, operations: Operation[], sentAt: number, text: string, safe: boolean, waited = false) {
