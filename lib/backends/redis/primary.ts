@@ -90,7 +90,7 @@ export class Primary implements Link {
       void this.countReplicas();
       this.options.onBeat();
     }
-    this.session.evaluate(this.sha, args, done, (error) => {
+    this.session.send("evalsha", [this.sha, ...args], done, (error) => {
       if (!error.message.startsWith("NOSCRIPT")) return failed(error);
       this.session.call("script", ["LOAD", this.options.script]).then(() => failed(error), failed);
     });
@@ -132,10 +132,14 @@ export class Primary implements Link {
     this.infoAt = performance.now();
     if (!this.followsReplicas) return undefined;
     // If this fails, so does the script that goes with it.
-    return this.session.call<string>("info", ["replication"]).then(
-      (info) => this.noteReplicas(info),
-      () => {},
-    );
+    return new Promise((resolve) => {
+      this.session.send(
+        "info",
+        ["replication"],
+        (info) => resolve(this.noteReplicas(info)),
+        () => resolve(),
+      );
+    });
   }
 
   private noteReplicas(info: string): void {

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { bareCopy } from "./client.js";
-import { encodeEvalsha, sendingEncodedScripts } from "./evalsha.js";
+import { sendDirectly } from "./direct.js";
 
 /** The connection ended before the reply came, so the command may or may not have run. */
 export class Disconnected extends Error {}
@@ -30,7 +30,7 @@ export class Session {
     private timeout: number,
     private readonly onEnd: (cause: Error) => void,
   ) {
-    this.client = sendingEncodedScripts(bareCopy(template, Math.max(timeout, 1000)));
+    this.client = bareCopy(template, Math.max(timeout, 1000));
     // Any error ends it: after a failed SELECT, for one, ioredis would carry on in database 0.
     this.client.on("error", (error) => this.end(error));
     this.client.on("end", () => this.end(new Error("the connection was closed")));
@@ -44,7 +44,7 @@ export class Session {
     const { timeout } = this;
     // TLS and Sentinel take several round trips.
     this.timeout = Math.max(timeout, 1000);
-    await new Promise((resolve, reject) => this.track(this.client.connect(), resolve, reject));
+    await this.watched(this.client.connect());
     this.timeout = timeout;
     clearTimeout(this.watch);
     this.watch = undefined;
@@ -52,16 +52,18 @@ export class Session {
 
   /** Rejects with `Disconnected`, or with the server's own error. */
   call<Reply>(command: string, args: string[] = []): Promise<Reply> {
-    if (this.ended) return Promise.reject(this.ended);
-    return new Promise((resolve, reject) =>
-      this.track(this.client.call(command, args) as Promise<Reply>, resolve, reject),
-    );
+    return this.ended ? Promise.reject(this.ended) : this.watched(this.client.call(command, args) as Promise<Reply>);
   }
 
-  /** Like `call`, for the script. */
-  evaluate(sha: string, args: string[], done: (reply: string) => void, failed: Failed): void {
-    if (this.ended) return queueMicrotask(() => failed(this.ended as Error));
-    this.track(this.client.call("evalsha", encodeEvalsha(sha, args)) as Promise<string>, done, failed);
+  /** A quicker `call`, for a reply that is text. It calls back later, in the order of sending. */
+  send(command: string, args: string[], done: (reply: string) => void, failed: Failed): void {
+    const { ended } = this;
+    if (ended) return queueMicrotask(() => failed(ended));
+    this.track<Buffer>(
+      (resolve, reject) => sendDirectly(this.client, command, args, resolve, reject),
+      (reply) => done(reply.toString()),
+      failed,
+    );
   }
 
   end(error: unknown): void {
@@ -77,16 +79,25 @@ export class Session {
     this.onEnd(cause);
   }
 
-  private track<Reply>(reply: Promise<Reply>, done: (reply: Reply) => void, failed: Failed): void {
-    if (this.pending.push(failed) === 1) this.heardAt = performance.now();
-    this.watch ??= setTimeout(this.suspect, this.timeout);
-    reply.then(
-      (value) => this.heard(failed) && done(value),
-      (error: Error) => {
+  /** `start` sends a request, and calls one of its two arguments later. */
+  private track<Reply>(
+    start: (resolve: (reply: Reply) => void, reject: Failed) => unknown,
+    done: (reply: Reply) => void,
+    failed: Failed,
+  ): void {
+    start(
+      (reply) => this.heard(failed) && done(reply),
+      (error) => {
         if (error.name !== "ReplyError") this.end(error);
         else if (this.heard(failed)) failed(withoutSecrets(error));
       },
     );
+    if (this.pending.push(failed) === 1) this.heardAt = performance.now();
+    this.watch ??= setTimeout(this.suspect, this.timeout);
+  }
+
+  private watched<Reply>(reply: Promise<Reply>): Promise<Reply> {
+    return new Promise((done, failed) => this.track((resolve, reject) => reply.then(resolve, reject), done, failed));
   }
 
   /** False if the session ended first. */

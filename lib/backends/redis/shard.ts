@@ -40,6 +40,7 @@ export class Shard {
   private trouble: Error | undefined;
   private inFlight = 0;
   private flushDue = false;
+  private alone = false;
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
 
@@ -66,6 +67,8 @@ export class Shard {
   submit(operation: Operation): void {
     this.outbox.push(operation);
     if (this.flushDue) return;
+    // After a lone operation the next is probably alone too, and need not wait to see.
+    if (this.alone && this.inFlight === 0) return this.flush();
     this.flushDue = true;
     process.nextTick(this.flush);
   }
@@ -106,6 +109,7 @@ export class Shard {
     const now = performance.now();
     let operations = this.outbox;
     this.outbox = [];
+    this.alone = operations.length === 1 && this.inFlight === 0;
     if (now < this.graceEnd) {
       this.outbox = operations.filter((operation) => operation.attempting);
       operations = operations.filter((operation) => !operation.attempting);
