@@ -34,7 +34,7 @@ end
 
 local function acquireFromRedisson(line, claim, lease)
   if not line.sole then
-    claim.token, claim.since = nextToken(), microsText
+    claim.token, claim.since, counterMoved = nextToken(), micros, true
     storeSole(line, claim, lease)
     return "granted " .. claim.token
   end

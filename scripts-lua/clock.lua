@@ -1,8 +1,8 @@
--- The server's time, and the tokens that are drawn from it.
+-- The server's time, and the tokens that are drawn from it. Both stay text, since reading a number is slow.
 
 local stored = call("MGET", KEYS[1], KEYS[2])
-local counter = stored[1] and tonumber(stored[1]) or 0
-local counterText, micros, microsText
+local counter, counterMoved = stored[1] or "0", false
+local micros, milliseconds
 
 -- A batch may have been held up on a connection that its caller has given up on, and arrive after later ones.
 if resent or stored[2] then
@@ -17,23 +17,24 @@ if resent or stored[2] then
   end
 end
 
--- In milliseconds.
-local function readClock()
-  if not micros then
-    local time = call("TIME")
-    microsText = time[1] .. string.sub("00000", #time[2]) .. time[2]
-    micros = tonumber(microsText)
-  end
-  return (micros - micros % 1000) / 1000
+local function isAbove(a, b)
+  return #a > #b or (#a == #b and a > b)
 end
 
-local function nextToken()
-  readClock()
-  if counter < micros then
-    counter, counterText = micros, microsText
-  else
-    counter = counter + 1
-    counterText = string.format("%d", counter)
+local function readMicros()
+  if not micros then
+    local time = call("TIME")
+    micros = time[1] .. string.sub("00000", #time[2]) .. time[2]
   end
-  return counterText
+  return micros
+end
+
+-- The token counts as drawn once `counterMoved` is set.
+local function nextToken()
+  if isAbove(readMicros(), counter) or not tonumber(counter) then
+    counter = micros
+  else
+    counter = format("%d", tonumber(counter) + 1)
+  end
+  return counter
 end

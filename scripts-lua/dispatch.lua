@@ -29,4 +29,4 @@ local function runOperation(name, key, subject, argument)
   return "error " .. string.gsub(type(result) == "table" and result.err or tostring(result), "\n", " ")
 end
 
-return runOperation, sendNotices
+return runOperation

@@ -1,9 +1,8 @@
--- The general form of every operation. Returns the function that runs one, and the one that sends the notices.
+-- The general form of every operation. Returns the function that runs one.
 
-local format = string.format
-local base = string.sub(KEYS[1], 1, -#"token" - 1)
 local operations = {}
-local now = readClock()
+milliseconds = milliseconds or tonumber(string.sub(readMicros(), 1, -4))
+local now = milliseconds
 
 --@include claim
 --@include processes

@@ -1,23 +1,16 @@
 -- Which waiting processes are alive, and the notices that go to them.
 
--- A process with waiters checks in every second.
-local CHECK_INTERVAL, ALIVE = 1000, 2500
 -- What is left to one that has lost its subscription: enough to say that it is still there.
 local UNHEARD = 300
 
-local hearing, publish = match(ARGV[1], "(%a+) (%a+)")
-local caller = string.sub(KEYS[2], #base + #"fence:" + 1)
-local lives, notices = {}, {}
+local lives = {}
 
 local function processOf(id)
   return match(id, "^[^:]*")
 end
 
 local function checkIn()
-  if not checkedIn then
-    call("SET", base .. "alive:" .. caller, hearing, "PX", ALIVE)
-    checkedIn = true
-  end
+  checkedIn = checkedIn or call("SET", base .. "alive:" .. caller, hearing, "PX", ALIVE)
 end
 
 -- How much longer the process counts as alive; below 1 when it does not.
@@ -44,22 +37,11 @@ local function cutLifeIfUnheard(process)
   return true
 end
 
--- A notice is "<event> <serial>" and its details.
 local function notify(id, event, details)
   local process, serial = match(id, "^(.*):(%d+);")
   if process then
+    notices = notices or {}
     notices[process] = notices[process] or {}
     table.insert(notices[process], event .. " " .. serial .. details)
   end
-end
-
--- Returns the caller's own, which travel in the reply.
-local function sendNotices()
-  for process, lines in pairs(notices) do
-    if process ~= caller then
-      -- A lost notice only delays its waiter, so it must not fail the batch.
-      redis.pcall(publish, base .. "to:" .. process, table.concat(lines, "\n"))
-    end
-  end
-  return notices[caller] and table.concat(notices[caller], "\n")
 end

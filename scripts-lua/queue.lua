@@ -14,7 +14,7 @@ local function fits(line, claim)
 end
 
 local function admit(line, claim, lease, earliest)
-  claim.token, claim.since = nextToken(), microsText
+  claim.token, claim.since, counterMoved = nextToken(), micros, true
   store(line, claim)
   setLease(line, claim, lease, earliest)
 end
@@ -43,7 +43,7 @@ local function handOff(line, claim)
   tally(line, claim, -1)
   admit(line, claim, lease, math.min(lease, claim.lease))
   line.needed = math.max(line.needed, now + claim.lease)
-  notify(claim.id, "granted", format(" %s %d %s", claim.token, lease, microsText))
+  notify(claim.id, "granted", format(" %s %d %s", claim.token, lease, micros))
 end
 
 -- After the set or the list was evicted or deleted. Holders stay for as long as any lease could last, and waiters

@@ -1,13 +1,10 @@
 -- Removes a claim, held or waiting, and hands the resource to whoever is next.
 --
 -- Subject   the claim's id
--- Argument  the last token used, if it was passed between tasks
+-- Argument  the last token used, if it was passed between tasks. main.lua raises the counter to it
 -- Result    "removed", "removed <subscribers>" for Redisson's layout, or "absent"
 
-function operations.release(line, id, lastToken)
-  if lastToken ~= "" and tonumber(lastToken) > counter then
-    counter, counterText = tonumber(lastToken), lastToken
-  end
+function operations.release(line, id)
   dropExpired(line)
   local claim = findClaim(line, id)
   if claim and line.sole then

@@ -44,7 +44,7 @@ export function appendRuns(args: string[], operations: Operation[]): void {
   for (let start = 0, end = 1; start < operations.length; start = end++) {
     const { name, argument } = operations[start] as Operation;
     while (operations[end]?.name === name && operations[end]?.argument === argument) end++;
-    args.push(`${name} ${argument} ${end - start}`);
+    args.push(`${name} ${argument} ${end === operations.length ? "" : end - start}`);
     for (let index = start; index < end; index++) args.push((operations[index] as Operation).key);
     for (let index = start; index < end; index++) args.push((operations[index] as Operation).subject);
   }

@@ -1,9 +1,8 @@
 -- A resource with one holder and no queue is a single string, "<record> <token> <since>", that expires with its
 -- lease. If the batch starts with releases, those are done here, all in two calls.
 
-local releases = match(ARGV[2], "^release  (%d+)")
-if releases then
-  releases = tonumber(releases)
+if string.sub(ARGV[2], 1, 9) == "release  " then
+  local releases = #ARGV[2] == 9 and (#ARGV - 2) / 2 or tonumber(string.sub(ARGV[2], 10))
   local values, freed = call("MGET", unpack(ARGV, 3, 2 + releases)), 0
   for index = 1, releases do
     local value = values[index]
