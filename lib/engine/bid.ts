@@ -26,7 +26,7 @@ export class Bid {
     readonly lane: Lane,
     readonly claim: Claim,
   ) {
-    claim.bid = this;
+    claim.bid = lane.engine.specimens.bid = this;
   }
 
   /**

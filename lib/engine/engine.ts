@@ -2,6 +2,7 @@ import type { EventEmitter } from "eventemitter3";
 import type { Backend, Kind, Listener, Mode, Resource, Snapshot } from "../backend.js";
 import { CoordinatorError } from "../errors.js";
 import { Aborts } from "./aborts.js";
+import type { Bid } from "./bid.js";
 import type { Claim } from "./claim.js";
 import type { CoordinatorEvents } from "./events.js";
 import type { TaskHold } from "./hold.js";
@@ -13,7 +14,7 @@ import { now, Schedule } from "./schedule.js";
 import { Waiter } from "./waiter.js";
 
 /** A lane keeps the lock for this many round trips, so that handing it on costs a small part of the time. */
-const SLICE = { roundTrips: 20, shortest: 4, longest: 50 };
+const SLICE = { roundTrips: 40, shortest: 10, longest: 50 };
 
 let engines = 0;
 
@@ -31,6 +32,11 @@ export class Engine {
   holding = 0;
   /** Closing has reached its last step, in which nothing is tried twice. */
   finishing = false;
+  /**
+   * Never read. When a collection finds no object of a shape, V8 drops the code that was compiled for it, so a program
+   * that locks now and then would keep falling back to the interpreter. These lead to one of every shape.
+   */
+  readonly specimens: { waiter?: Waiter; bid?: Bid; line?: Line } = {};
   private readonly id = ++engines;
   private serial = 0;
   private roundTrip = Infinity;
@@ -92,6 +98,7 @@ export class Engine {
     if (other) other.lease.personal = true;
 
     const waiter = new Waiter(this, terms, wish, other?.lease.claim);
+    if (!wish.signal) this.specimens.waiter = waiter;
     if (outer) outer.reenter(waiter);
     else waiter.askStore();
     return terms.tracked ? passOwnership(waiter.promise, waiter) : waiter.promise;

@@ -23,7 +23,7 @@ export class Line implements Timed {
   static of(engine: Engine, { key }: Target): Line {
     let line = engine.lines.get(key);
     if (!line) {
-      line = new Line(engine, key);
+      line = engine.specimens.line = new Line(engine, key);
       engine.lines.set(key, line);
       engine.schedule.set(line, nextCheck(now()));
     }
