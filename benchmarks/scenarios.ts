@@ -106,6 +106,8 @@ const GROUPS: Record<Scenario["group"], Record<string, Shape>> = {
     "spread-apis": { ...spread, ...otherApis },
     "stock-apis": { ...stock, ...otherApis },
     "spread-16": { ...spread, tasks: 16 },
+    // Each release comes from a callback of its own, as in a server.
+    "spread-timers": { ...spread, pause: 1 },
     "spread-4096": { ...spread, tasks: 4096, stretch: 2 },
     "hot-4096": { ...hot, tasks: 1024, alone: true },
     "spread-long-names": { ...spread, nameBytes: 500 },

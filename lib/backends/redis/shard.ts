@@ -65,12 +65,14 @@ export class Shard {
   }
 
   submit(operation: Operation): void {
-    this.outbox.push(operation);
+    if (this.outbox.push(operation) === SMALL_BATCH / 2) process.nextTick(this.flush);
     if (this.flushDue) return;
     // After a lone operation the next is probably alone too, and need not wait to see.
     if (this.alone && this.inFlight === 0) return this.flush();
     this.flushDue = true;
-    process.nextTick(this.flush);
+    // While Redis has work, what the rest of this turn's callbacks ask for can share the call.
+    if (this.inFlight === 0) process.nextTick(this.flush);
+    else setImmediate(this.flush);
   }
 
   /** Catches up with the topology. */
