@@ -53,12 +53,14 @@ const PROBES = {
     await sleep(500);
     await admin.config("SET", "slowlog-log-slower-than", 200, "slowlog-max-len", 100_000);
     await admin.slowlog("RESET");
-    const pauses = monitorEventLoopDelay({ resolution: 5 });
-    pauses.enable();
     const [start, cpuAtStart] = [now(), process.cpuUsage()];
     await sleep(2 * RENEWAL_PERIOD);
     const { user, system } = process.cpuUsage(cpuAtStart);
     const cpu = (user + system) / 10 / (now() - start);
+    // Afterwards, since watching for pauses takes half a percent of a core.
+    const pauses = monitorEventLoopDelay({ resolution: 1 });
+    pauses.enable();
+    await sleep(RENEWAL_PERIOD);
     pauses.disable();
     const slow = (await admin.slowlog("GET", 100_000)) as [id: number, at: number, microseconds: number][];
 

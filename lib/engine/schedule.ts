@@ -7,16 +7,20 @@ export interface Timed {
   dueAt: number;
   /** Its index in the heap, or -1. */
   slot: number;
+  /** How much of a turn it takes up. The default is 1. */
+  readonly weight?: number;
   onDue(time: number): void;
 }
 
 /** Work that falls due together is done over several turns, to keep each pause short. */
-const PER_TURN = 2048;
+const PER_TURN = 384;
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 /** Every deadline of a coordinator on one timer: a binary heap whose items know their place in it. */
 export class Schedule {
   private readonly heap: Timed[] = [];
+  /** When each is due, side by side, so that a comparison reads no item. */
+  private readonly times: number[] = [];
   private timer: NodeJS.Timeout | undefined;
   private armedFor = Infinity;
 
@@ -24,18 +28,20 @@ export class Schedule {
     item.dueAt = dueAt;
     if (item.slot < 0) {
       item.slot = this.heap.push(item) - 1;
+      this.times.push(dueAt);
       if (item.slot === 0) this.timer?.ref();
     }
-    this.sift(item);
+    this.sift(item, dueAt);
     if (dueAt < this.armedFor) this.arm(dueAt);
   }
 
   cancel(item: Timed): void {
     if (item.slot < 0) return;
     const last = this.heap.pop() as Timed;
+    const dueAt = this.times.pop() as number;
     if (last !== item) {
       last.slot = item.slot;
-      this.sift(last);
+      this.sift(last, dueAt);
     }
     item.slot = -1;
     // Left running, which is cheaper than setting it again, but it must not keep the process alive.
@@ -55,10 +61,11 @@ export class Schedule {
 
   private readonly fire = (): void => {
     const time = now();
-    for (let done = 0; done < PER_TURN; done++) {
+    for (let done = 0; done < PER_TURN; ) {
       const item = this.heap[0];
       if (!item || item.dueAt > time) break;
       this.cancel(item);
+      done += item.weight ?? 1;
       item.onDue(time);
     }
     if (this.armedFor === -Infinity) return;
@@ -66,23 +73,28 @@ export class Schedule {
     if (this.heap[0]) this.arm(this.heap[0].dueAt);
   };
 
-  private sift(item: Timed): void {
-    const { heap } = this;
+  /** Finds the place of an item that is due at `dueAt`, starting from its slot. */
+  private sift(item: Timed, dueAt: number): void {
+    const { heap, times } = this;
     let { slot } = item;
-    const moveHere = (other: Timed): void => {
-      const vacated = other.slot;
-      heap[slot] = other;
-      other.slot = slot;
-      slot = vacated;
-    };
-    while (slot > 0 && (heap[(slot - 1) >> 1] as Timed).dueAt > item.dueAt) moveHere(heap[(slot - 1) >> 1] as Timed);
-    for (let left = 2 * slot + 1; left < heap.length; left = 2 * slot + 1) {
-      let child = heap[left] as Timed;
-      if (left + 1 < heap.length && (heap[left + 1] as Timed).dueAt < child.dueAt) child = heap[left + 1] as Timed;
-      if (child.dueAt >= item.dueAt) break;
-      moveHere(child);
+    for (let parent = (slot - 1) >> 1; slot > 0 && (times[parent] as number) > dueAt; parent = (slot - 1) >> 1) {
+      slot = this.move(parent, slot);
+    }
+    for (let child = 2 * slot + 1; child < heap.length; child = 2 * slot + 1) {
+      if (child + 1 < heap.length && (times[child + 1] as number) < (times[child] as number)) child++;
+      if ((times[child] as number) >= dueAt) break;
+      slot = this.move(child, slot);
     }
     heap[slot] = item;
+    times[slot] = dueAt;
     item.slot = slot;
+  }
+
+  private move(from: number, to: number): number {
+    const item = this.heap[from] as Timed;
+    this.heap[to] = item;
+    this.times[to] = this.times[from] as number;
+    item.slot = to;
+    return from;
   }
 }
