@@ -57,11 +57,15 @@ export function withHold<Result, Held extends Hold>(
 }
 
 /** Waits for all of them, so that none is left half done, and then rejects if any did. A loss comes first. */
-export async function settleAll(work: readonly Promise<unknown>[]): Promise<void> {
-  const errors = (await Promise.allSettled(work)).flatMap((outcome) =>
-    outcome.status === "rejected" ? [outcome.reason] : [],
+export function settleAll(work: readonly Promise<unknown>[]): Promise<void> {
+  return Promise.all(work).then(
+    () => {},
+    async () => {
+      const outcomes = await Promise.allSettled(work);
+      const errors = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
+      throw errors.find((error) => !hasCode(error, "UNAVAILABLE")) ?? errors[0];
+    },
   );
-  if (errors.length > 0) throw errors.find((error) => !hasCode(error, "UNAVAILABLE")) ?? errors[0];
 }
 
 export function notOwner(subject: Resource, rest = "is not held by this task"): Error {

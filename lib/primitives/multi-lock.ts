@@ -1,5 +1,5 @@
 import type { Holder } from "../backend.js";
-import { show, textOf } from "../engine/arguments.js";
+import { rejecting, show, textOf } from "../engine/arguments.js";
 import type { Engine } from "../engine/engine.js";
 import type { TaskHold } from "../engine/hold.js";
 import { passOwnership } from "../engine/ownership.js";
@@ -121,11 +121,11 @@ export class MultiLock extends LockMethods<MultiHold> {
   /** Keeps the members up to the first busy one, and resolves to whether that was all of them. */
   private async tryRun(holds: TaskHold[], length: number, wish: Wish): Promise<boolean> {
     const run = this.members.slice(holds.length, holds.length + length);
-    const outcomes = await Promise.allSettled(run.map(async (member) => member.take(wish)));
+    const outcomes = await Promise.allSettled(run.map((member) => rejecting(() => member.take(wish))));
     const taken = outcomes.map((outcome) => (outcome.status === "fulfilled" ? outcome.value : null));
     const outOfOrder = taken.includes(null) ? taken.splice(taken.indexOf(null)) : [];
     holds.push(...(taken as TaskHold[]));
-    await letGo(outOfOrder);
+    if (outOfOrder.length > 0) await letGo(outOfOrder);
     for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
     return outOfOrder.length === 0;
   }

@@ -10,21 +10,7 @@ local function readRecord(text)
   return id and { id = id, slots = slots, token = token, tasks = tasks, since = since, holder = holder }
 end
 
-local function writeRecord(id, slots, token, tasks, since, holder)
-  return id .. " " .. slots .. " " .. token .. " " .. tasks .. " " .. since .. " " .. holder
-end
-
 local lock = {}
-
-local function lockKey(path)
-  if ARGV[3] ~= "" and sub(path, 1, 5) == "lock:" then
-    local bare = sub(ARGV[3], 2) .. sub(path, 6)
-    if sub(bare, 1, #root) ~= root then
-      return bare
-    end
-  end
-  return root .. path
-end
 
 -- The second result is true if the key holds something that is no lock.
 local function readLock(key)

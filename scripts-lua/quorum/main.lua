@@ -16,26 +16,39 @@ if tonumber(call("GET", KEYS[2]) or "0") > tonumber(ARGV[2]) then
 end
 
 --@include quorum/state
---@include quorum/lock
---@include quorum/permits
---@include quorum/line
---@include quorum/take
---@include quorum/keep
---@include quorum/release
---@include quorum/inspect
+--@include quorum/layout
 
-local results = {}
+-- Redis makes every function anew on each call, so the rest is defined only when it is needed.
+local function defineOperations()
+  --@include quorum/lock
+  --@include quorum/permits
+  --@include quorum/line
+  --@include quorum/take
+  --@include quorum/keep
+  --@include quorum/release
+  --@include quorum/inspect
+  return lock, permits
+end
+
+local results, lockShelf, permitShelf = {}, nil, nil
 for at = 4, #ARGV do
   local request = ARGV[at]
   local _, headEnd, name, id = string.find(request, "^(%a+) (%S*) ")
   local lineEnd = string.find(request, "\n", headEnd, true)
-  local path = sub(request, lineEnd + 1)
-  local shelf = sub(path, 1, 10) == "semaphore:" and permits or lock
-  local ok, result = pcall(operations[name], shelf, path, id, sub(request, headEnd + 1, lineEnd - 1))
-  if not ok then
-    result = "error " .. string.gsub(type(result) == "table" and result.err or result, "\n", " ")
+  local details, path = sub(request, headEnd + 1, lineEnd - 1), sub(request, lineEnd + 1)
+  local isSemaphore, result = sub(path, 1, 10) == "semaphore:", nil
+  --@include quorum/uncontended
+  if not result then
+    if not lockShelf then
+      lockShelf, permitShelf = defineOperations()
+    end
+    local ok
+    ok, result = pcall(operations[name], isSemaphore and permitShelf or lockShelf, path, id, details)
+    if not ok then
+      result = "error " .. string.gsub(type(result) == "table" and result.err or result, "\n", " ")
+    end
   end
-  results[#results + 1] = result
+  results[at - 3] = result
 end
 
 if counter > storedCounter then

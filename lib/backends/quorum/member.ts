@@ -49,6 +49,7 @@ export class Member {
   private readonly server: NetworkServer;
   private greeted: Link | undefined;
   private connections = 0;
+  private inFlight = 0;
   private header: string[] = [];
   private outbox: Pending[] = [];
   private readonly owed: Request[] = [];
@@ -97,7 +98,10 @@ export class Member {
 
   send(request: Request, answer: Pending["answer"]): void {
     if (!this.link) return answer(this.failure ?? new Error("it did not answer in time"));
-    if (this.outbox.push({ request, answer }) === 1) process.nextTick(this.flush);
+    const waiting = this.outbox.push({ request, answer });
+    // While the server has work, what the rest of this turn's callbacks ask for can share the call.
+    if (waiting === 1 && this.inFlight > 0) setImmediate(this.flush);
+    else if (waiting === 1 || waiting === BATCH / 4) process.nextTick(this.flush);
   }
 
   /** Sends this release first thing on the next connection. */
@@ -154,10 +158,12 @@ export class Member {
   private evaluate(link: Link, batch: Pending[]): void {
     const args = this.header.slice();
     for (const { request } of batch) args.push(request);
+    this.inFlight++;
     link.evaluate(
       args,
       (text) => this.answered(link, batch, text.split("\n")),
       (error: Error) => {
+        this.inFlight--;
         // Even after NOSCRIPT: a later batch may get through, so only a new connection puts requests back in order.
         this.abandon(link, error);
         for (const { answer } of batch) answer(error);
@@ -166,6 +172,7 @@ export class Member {
   }
 
   private answered(link: Link, batch: Pending[], lines: string[]): void {
+    this.inFlight--;
     const [micros, token, born] = (lines[batch.length] as string).split(" ").map(Number) as [number, number, number];
     const now = performance.now();
     const forgot = this.born !== undefined && born !== this.born;
