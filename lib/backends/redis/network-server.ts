@@ -102,9 +102,11 @@ export class NetworkServer implements Server {
     clearTimeout(this.settling);
     const settled = (): void => {
       this.settling = undefined;
+      if (this.commands.link) this.failure = undefined;
       this.events.changed();
     };
     this.settling = delay > 0 ? setTimeout(settled, delay) : undefined;
+    if (this.settling) this.failure = new Error("it has only just started");
   }
 
   private subscriberSettled(): void {
