@@ -92,7 +92,7 @@ function overview(scenarios: Scenario[], rows: Row[]): string {
 
 const method = ({ plan, trips }: Results) => `\
 - **Runs.** A figure is the median of ${plan.repeats} interleaved repeats of ${plan.seconds} s (twice that for the slowest
-  workloads), after a warm-up. Servers and clients share the machine and talk over loopback. Redis keeps nothing on
+  workloads), after each library has been warmed up with and without contention. Servers and clients share the machine and talk over loopback. Redis keeps nothing on
   disk; ZooKeeper syncs its log.
 - **Throughput** on one name counts the sections that ended in that time. With a name per task it is all cycles over
   the time until the last one ended.
@@ -115,6 +115,15 @@ const method = ({ plan, trips }: Results) => `\
 - **Timed sections** use timers, which fire sooner on a busy event loop. "inside ms" is their measured length.
 ${trips ? `- **Added delay.** A proxy holds back each request. A round trip took ${figure(trips.delayed)} ms with it and ${figure(trips.direct)} ms without.` : ""}`;
 
+const COSTS = `\
+| workload | what is in the way |
+| --- | --- |
+| \`sequential\`, \`stock-wide\` | Nothing can be batched. A grant is a script that reads the clock and stores a fencing token, where redis-semaphore sends a bare \`SET\`, and each hold gets a lease and an owner. |
+| \`hand-off\` | Waking two idle processes, Redis and then the waiter, is much of the time for every library. The waiter also writes its lease's extension before it enters, so that a frozen one blocks nobody for long. |
+| \`hot-semaphore\` | Permits go in order of arrival, so each passes through Redis, and is unused for that long. |
+| 100,000 held locks | Renewals travel in batches, but each lease has a deadline and a result of its own. |
+| \`sequential-quorum\` | Every server runs a script that checks its own age and stores the token. |`;
+
 export function writePage(results: Results): void {
   const { rows, readings, setup } = results;
   const scenarios = SCENARIOS.filter(({ id }) => rows.some(({ scenario }) => scenario === id));
@@ -135,6 +144,7 @@ npm run bench -- --help
     overview(scenarios, rows),
     "## Targets",
     verdictTable([...verdictsOn(scenarios, rows), ...verdictsOnReadings(readings)]),
+    COSTS,
     "## Cost to the host program",
     `Task ownership uses V8's promise hooks, which every promise in the process pays for from the first use of a lock
 until the last coordinator closes.`,

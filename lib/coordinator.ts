@@ -23,6 +23,7 @@ import { Semaphore } from "./primitives/semaphore.js";
 import { createReadWriteLock, type ReadWriteLock, SingleLock } from "./primitives/single-lock.js";
 import { type CoordinatorTarget, createBackend } from "./targets.js";
 
+/** The second argument of `new Coordinator`. */
 export interface CoordinatorOptions {
   /** The lease of a hold taken without one, renewed every third of it. The default is 30,000 ms. */
   watchdogTimeout?: number | undefined;
@@ -37,11 +38,13 @@ export interface CoordinatorOptions {
   replicas?: number | "auto" | undefined;
 }
 
+/** Options of `getFairLock`. */
 export interface FairLockOptions {
   /** With false, no owner is tracked: every call queues, and `unlock()` releases the lock object's latest hold. */
   reentrant?: boolean | undefined;
 }
 
+/** Options of `getLock`. */
 export interface LockOptions extends FairLockOptions {
   /** Shares the lock with Redisson's `getLock` of the same name. */
   interop?: "redisson" | undefined;

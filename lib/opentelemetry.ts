@@ -11,6 +11,7 @@ import {
 } from "@opentelemetry/api";
 import { type AcquisitionEvent, type Coordinator, CoordinatorError, type CoordinatorEvents } from "./index.js";
 
+/** Options of `instrument`. */
 export interface InstrumentOptions {
   /** The default is the global one. */
   tracerProvider?: TracerProvider | undefined;

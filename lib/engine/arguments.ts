@@ -13,6 +13,7 @@ export const TimeUnit = {
 } as const;
 export type TimeUnit = (typeof TimeUnit)[keyof typeof TimeUnit];
 
+/** Options of `acquire`, `tryAcquire` and `withLock`. */
 export interface AcquireOptions {
   /** How many milliseconds to wait. 0 makes exactly one attempt. */
   wait?: number | undefined;

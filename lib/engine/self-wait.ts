@@ -5,7 +5,8 @@ import { formatDuration, titleOf } from "./request.js";
 const warnedOf = new WeakSet<TaskHold>();
 
 /** Warns once if a task has waited a whole watchdog period behind this lane's holder. */
-export function warnOfSelfWait({ engine, hold, target, subject }: Lane, time: number): void {
+export function warnOfSelfWait({ engine, hold, target, subject, size }: Lane, time: number): void {
+  if (size === 0 && engine.lines.size === 0 && !hold?.crowded) return;
   const before = time - engine.watchdogTimeout;
   if (!hold || hold.since > before || !["lock", "segment", "redisson"].includes(target.kind)) return;
   const rivals = [engine.lanes.get(target.key)?.first, engine.lines.get(target.key)?.bids.first?.lane.first];

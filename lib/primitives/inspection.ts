@@ -16,6 +16,7 @@ export interface Inspection {
   count?: number;
 }
 
+/** Options of `forceUnlock` and `forgetRun`. */
 export interface ForceUnlockOptions {
   /** Remove only the hold with this token. */
   token?: number | undefined;

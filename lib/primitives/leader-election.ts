@@ -7,6 +7,7 @@ import { hasCode } from "../errors.js";
 import { runAndRelease, type Section } from "./holding.js";
 import { type ForceUnlockOptions, forceUnlock, type Inspection, inspect, tokenOf } from "./inspection.js";
 
+/** Options of an election's `run`. */
 export interface CampaignOptions {
   /** What `getLeader()` reports while this candidate leads. The default is `<host>:<pid>`. */
   id?: string | undefined;
@@ -14,6 +15,7 @@ export interface CampaignOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** Who leads, as `getLeader` gives it. */
 export interface Leader {
   id: string;
   token: number;

@@ -4,11 +4,13 @@ import type { Target } from "../engine/request.js";
 import { invalid } from "../errors.js";
 import { runAndRelease, type Section } from "./holding.js";
 
+/** Options of `runOnce`. */
 export interface RunOnceOptions {
   /** For how many milliseconds after a success other callers are turned away. */
   remember: number;
 }
 
+/** Whether this caller ran the job, and what it returned. */
 export type RunOnceResult<Result> = { ran: true; value: Result } | { ran: false };
 
 export async function runOnce<Result>(

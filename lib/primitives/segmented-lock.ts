@@ -11,11 +11,13 @@ import { SingleLock } from "./single-lock.js";
 
 export const MOST_SEGMENTS = 1024;
 
+/** A hold on one segment. */
 export interface SegmentHold extends Hold {
   /** Which segment is held, from 0. */
   readonly segment: number;
 }
 
+/** Options for taking a segment. */
 export interface SegmentOptions extends AcquireOptions {
   /** The segments that will do. The default is all of them. */
   among?: readonly number[] | undefined;

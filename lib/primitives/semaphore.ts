@@ -17,6 +17,7 @@ import { countersOf } from "./features.js";
 import { notOwner, orTimeout, type Section, settleAll, withHold } from "./holding.js";
 import { type ForceUnlockOptions, forceUnlock, type Inspection, inspect, tokenOf } from "./inspection.js";
 
+/** Options for taking permits. */
 export interface PermitOptions extends AcquireOptions {
   /** How many permits to take, all at once. The default is 1. */
   permits?: number | undefined;

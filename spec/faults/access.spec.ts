@@ -83,7 +83,9 @@ scenarios("Redis, the user that docs/redis.md describes", (scenario) => {
 
   scenario("may run just the commands that the scripts name, and the coordinator's own", async () => {
     const folder = new URL("../../scripts-lua/", import.meta.url);
-    const files = readdirSync(folder).filter((file) => file.endsWith(".lua") && !file.startsWith("mock"));
+    const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter(
+      (file) => file.endsWith(".lua") && !/^(mock|quorum)/.test(file),
+    );
     const lua = files.map((file) => readFileSync(new URL(file, folder), "utf8")).join("\n");
     const named = [...lua.matchAll(/call\(\s*"([A-Z]+)"/g)].map(([, command]) => command!.toLowerCase());
     const own = ["evalsha", "script", "info", "wait", "ping", "scan", "subscribe", "publish"];

@@ -71,6 +71,7 @@ describe("A quorum with servers out", () => {
       `tells holders and refuses callers after a ${fault} of two of three, and recovers`,
       onOwnServers(async ({ open }, servers) => {
         const coordinator = open({ watchdogTimeout: 1000, commandTimeout: 500 });
+        await until(() => coordinator.ready().then(() => true));
         const hold = await coordinator.getLock("x").acquire();
         const waiter = watch(coordinator.detached(() => coordinator.getLock("x").withLock(({ token }) => token)));
         await queued(coordinator.getLock("x"));
