@@ -91,7 +91,7 @@ export class Coordinator extends EventEmitter<CoordinatorEvents> implements Asyn
     return this.#engine.backend.ready();
   }
 
-  /** A reentrant lock. Processes take turns in order, and tasks of one process may pass it on for a few milliseconds. */
+  /** A reentrant lock. Processes take turns in order, and tasks of one process may pass it on for a short slice. */
   getLock(name: string, options?: LockOptions): Lock {
     if (options === undefined) return new SingleLock(this.#engine, this.#target("lock", name), "plain");
     const { reentrant, interop } = optionsOf(options, ["reentrant", "interop"], name);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { isFree } from "../contract/variants.js";
 import { failsWith, times } from "../support/expect.js";
@@ -5,7 +6,7 @@ import { startSentinel } from "../support/redis-groups.js";
 import { sentinelAddress } from "../support/redis-stores.js";
 import { toTarget } from "../support/target.js";
 import { until } from "../support/until.js";
-import { nothingLeft, scenarios } from "./scenarios.js";
+import { nothingLeft, scenarios, timed } from "./scenarios.js";
 import { expectExclusionThrough, holdAndQueue } from "./workout.js";
 
 scenarios("Redis Sentinel", (scenario) => {
@@ -35,6 +36,34 @@ scenarios("Redis Sentinel", (scenario) => {
     for (const [index, each] of all.entries()) await each.getLock(`after ${index}`).acquire();
     expect(await heir.call("KEYS", "coordinator:lock:after *")).to.have.length(3);
   });
+
+  for (const [who, connectsFirst] of [
+    ["has just connected", false],
+    ["was idle while the replica came and went", true],
+  ] as const) {
+    scenario(`waits for news of a promotion if it ${who}`, async ({ own, open }) => {
+      const group = await own(startSentinel({ downAfter: 60_000 }));
+      const [primary, replica] = group.servers;
+      const connect = () => open(sentinelAddress(group), { commandTimeout: 15_000 });
+      async function follow(host: string, port: string | number, replicas: RegExp) {
+        await replica!.call("REPLICAOF", host, port);
+        await until(async () => replicas.test(await primary!.call("INFO", "replication")));
+      }
+      // This is a forced failover's first step, which clients hear of only later.
+      const promote = () => follow("NO", "ONE", /connected_slaves:0/);
+
+      await promote();
+      const early = connectsFirst ? await connect() : undefined;
+      if (early) {
+        await isFree(early.getLock("x"));
+        await follow(primary!.host, primary!.port, /state=online/);
+        await sleep(1100);
+        await promote();
+      }
+      const entry = async () => isFree((early ?? (await connect())).getLock("x"));
+      expect(await timed(entry())).to.be.above(2400);
+    });
+  }
 
   scenario("gets past a silent sentinel to the next", async ({ own, open }) => {
     const group = await own(startSentinel({ sentinels: 2, downAfter: 60_000 }));

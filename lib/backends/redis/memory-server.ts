@@ -32,6 +32,7 @@ export class MemoryServer implements Server, Link {
   readonly address = "memory://";
   readonly identity = "memory";
   readonly replicasNeeded = 0;
+  readonly inDoubtUntil = 0;
   readonly publishCommand = "PUBLISH";
   link: Link | undefined;
   failure: Error | undefined;

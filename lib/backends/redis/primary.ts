@@ -43,8 +43,10 @@ export class Primary implements Link {
   readonly evictionPolicy: string | undefined;
   /** The server's process has run since this instant at least. */
   readonly startedBy: number;
+  readonly inDoubtUntil: number;
   private followsReplicas: boolean;
   private hasReplicas = false;
+  private syncs: string | undefined;
   private expectsReplicaUntil = 0;
   private infoAt = performance.now();
   private wait: Promise<boolean> | undefined;
@@ -76,6 +78,9 @@ export class Primary implements Link {
     this.startedBy = performance.now() - leastUptime(info);
     this.followsReplicas = options.replicas === "auto" && info !== "";
     this.noteReplicas(info);
+    // A backlog shows that there has been a replica, but not when it left.
+    const deserted = this.followsReplicas && !this.hasReplicas && field(info, "repl_backlog_active") === "1";
+    this.inDoubtUntil = deserted && this.viaSentinel ? performance.now() + PROMOTION_NOTICE : 0;
   }
 
   get replicasNeeded(): number {
@@ -117,6 +122,10 @@ export class Primary implements Link {
     this.session.end(cause);
   }
 
+  private get viaSentinel(): boolean {
+    return Boolean(this.session.client.options.sentinels);
+  }
+
   private async waitForReplicas(): Promise<boolean> {
     const needed = this.replicasNeeded;
     const patience = Math.ceil(Math.min(this.options.commandTimeout / 4, 250));
@@ -135,7 +144,7 @@ export class Primary implements Link {
     return new Promise((resolve) => {
       this.session.send(
         "info",
-        ["replication"],
+        [this.viaSentinel ? "default" : "replication"],
         (info) => resolve(this.noteReplicas(info)),
         () => resolve(),
       );
@@ -143,9 +152,12 @@ export class Primary implements Link {
   }
 
   private noteReplicas(info: string): void {
-    const hadReplicas = this.hasReplicas;
+    // One may have come and gone while there was no traffic.
+    const syncs = `${field(info, "sync_full")} ${field(info, "sync_partial_ok")}`;
+    const hadReplicas = this.hasReplicas || syncs !== (this.syncs ?? syncs);
+    this.syncs = syncs;
     this.hasReplicas = /^slave\d+:.*state=online/m.test(info);
-    if (hadReplicas && !this.hasReplicas && this.session.client.options.sentinels) {
+    if (hadReplicas && !this.hasReplicas && this.viaSentinel) {
       this.expectsReplicaUntil = performance.now() + PROMOTION_NOTICE;
     }
   }

@@ -6,6 +6,8 @@ export interface Link {
   readonly identity: string;
   /** How many replicas must have a grant before it counts. */
   readonly replicasNeeded: number;
+  /** It may just have been replaced as the primary, so nothing is granted before this instant. */
+  readonly inDoubtUntil: number;
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
   /** Runs the script, and calls back later. The arguments start with the number of keys. */
   evaluate(args: string[], done: (reply: string) => void, failed: (error: Error) => void): void;

@@ -92,6 +92,7 @@ export class Shard {
         if (link.identity !== this.identity) this.graceEnd = performance.now() + GRACE;
         listener.recheck();
       }
+      this.graceEnd = Math.max(this.graceEnd, link?.inDoubtUntil ?? 0);
       this.identity = link?.identity ?? this.identity;
     }
     this.flush();
