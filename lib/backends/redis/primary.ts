@@ -46,7 +46,8 @@ export class Primary implements Link {
   readonly inDoubtUntil: number;
   private followsReplicas: boolean;
   private hasReplicas = false;
-  private syncs: string | undefined;
+  /** How often a replica has connected. */
+  private syncs: number | undefined;
   private expectsReplicaUntil = 0;
   private infoAt = performance.now();
   private wait: Promise<boolean> | undefined;
@@ -78,8 +79,9 @@ export class Primary implements Link {
     this.startedBy = performance.now() - leastUptime(info);
     this.followsReplicas = options.replicas === "auto" && info !== "";
     this.noteReplicas(info);
-    // A backlog shows that there has been a replica, but not when it left.
-    const deserted = this.followsReplicas && !this.hasReplicas && field(info, "repl_backlog_active") === "1";
+    // These show that it has had a replica, but not when that left.
+    const hadReplica = this.syncs !== 0 && field(info, "repl_backlog_active") === "1";
+    const deserted = this.followsReplicas && hadReplica && !this.hasReplicas;
     this.inDoubtUntil = deserted && this.viaSentinel ? performance.now() + PROMOTION_NOTICE : 0;
   }
 
@@ -153,7 +155,7 @@ export class Primary implements Link {
 
   private noteReplicas(info: string): void {
     // One may have come and gone while there was no traffic.
-    const syncs = `${field(info, "sync_full")} ${field(info, "sync_partial_ok")}`;
+    const syncs = Number(field(info, "sync_full") ?? 0) + Number(field(info, "sync_partial_ok") ?? 0);
     const hadReplicas = this.hasReplicas || syncs !== (this.syncs ?? syncs);
     this.syncs = syncs;
     this.hasReplicas = /^slave\d+:.*state=online/m.test(info);
