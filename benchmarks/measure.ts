@@ -1,6 +1,6 @@
 // One scenario: warm every contender up, find each peer's best settings, then take the medians of interleaved repeats.
 import { type Candidates, type Contender, isJava } from "./contenders.js";
-import { median } from "./job.js";
+import { type Library, median } from "./job.js";
 import { timedRun, type Sample } from "./run.js";
 import type { Scenario } from "./scenarios.js";
 import { dismiss } from "./stage.js";
@@ -19,32 +19,39 @@ export const byMerit = (scenario: Scenario) => (a: Pick<Row, "p50" | "throughput
   scenario.handOff ? a.p50 - b.p50 : b.throughput - a.throughput;
 
 const warmed = new Set<string>();
+const stalling = new Set<Library>();
 
 async function run(scenario: Scenario, contender: Contender, ms: number): Promise<Sample> {
   const sample = await timedRun(scenario, contender, ms);
   // Stuck Java tasks are parked and cost nothing, whereas a new JVM would be cold.
   if (sample.stalled && !isJava(contender.library)) {
     await dismiss(contender.library);
+    if (scenario.tasks > 1) stalling.add(contender.library);
     for (const key of warmed) if (key.startsWith(`${contender.library} `)) warmed.delete(key);
   }
   return sample;
 }
 
-/** Compilers need thousands of calls, which a busy lock is slow to give, so each task gets a name of its own. */
+/** Compilers need thousands of calls in each process, which a busy lock is slow to give. */
 async function warmUp(scenario: Scenario, contender: Contender, ms: number) {
-  const { library, api } = contender;
+  const { library, api, settings } = contender;
+  const { store, primitive, stock, shared, tasks } = scenario;
   const java = isJava(library);
   const processes = java ? 1 : scenario.processes;
   const isNew = (...what: unknown[]) => warmed.size < warmed.add([library, ...what].join(" ")).size;
-  const cold = Array.from({ length: processes }, (_, index) => isNew(index)).filter(Boolean).length;
-  const unfamiliar = isNew(api, scenario.store, scenario.primitive, contender.settings.autoPipelining);
-  const length = cold ? (java ? 20 : Math.max(1, cold / 2)) : unfamiliar ? (java ? 2 : 0.5) : 0;
-  const free = { ...scenario, processes, tasks: 16, shared: false, handOff: false, pause: 0, delayed: false };
-  if (length) await run(free, contender, length * ms);
-  // Waiting and waking, and a lone task's requests, take other paths.
-  const way = scenario.shared ? `shared by ${processes}` : scenario.tasks === 1 && "alone";
-  if (way && isNew(api, scenario.store, scenario.primitive, way)) {
-    await run({ ...scenario, handOff: false, pause: 0, delayed: false }, contender, 5 * ms);
+  const countNew = (...what: unknown[]) =>
+    Array.from({ length: processes }, (_, index) => isNew(index, ...what)).filter(Boolean).length;
+  const quick = { ...scenario, handOff: false, pause: 0, delayed: false };
+
+  const isCold = countNew() > 0;
+  const unfamiliar = countNew(api, store, primitive, stock, settings.autoPipelining);
+  const length = java && isCold ? 20 : 2 * unfamiliar;
+  if (length) await run({ ...quick, processes, tasks: 16, shared: false }, contender, length * ms);
+
+  // Waiting and waking, and a lone task's requests, take other paths. A library that stalls on them gains nothing.
+  const takesOtherPaths = (shared || tasks === 1) && !(tasks > 1 && stalling.has(library));
+  if (takesOtherPaths && countNew(api, store, primitive, stock, shared, tasks === 1) > 0) {
+    await run(quick, contender, Math.max(8, 2 * processes) * ms);
   }
 }
 
