@@ -36,6 +36,7 @@ while ARGV[head] do
     answered = answered + 1
     local result, key, subject = results[answered], ARGV[at], ARGV[at + count]
     --@include shortcuts/sole
+    --@include shortcuts/offers
     if not result then
       if not base then
         base = string.sub(KEYS[1], 1, -#"token" - 1)

@@ -18,8 +18,8 @@ export function nextCheck(time: number): number {
 export class Line implements Timed {
   dueAt = 0;
   slot = -1;
-  /** Thousands of checks should take few requests. */
-  readonly weight = 1 / 6;
+  /** A turn has as many checks as fill one request, so that thousands take few. */
+  readonly weight = 3 / 16;
   readonly bids = new Queue<Bid>();
 
   static of(engine: Engine, { key }: Target): Line {

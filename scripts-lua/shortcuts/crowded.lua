@@ -1,18 +1,11 @@
 -- The common cases on a line that is a hash (see line.lua), while no lease on it has ended. Each does just what the
 -- general form would, or sets no `result` and changes nothing.
 
-local isJoining = isFree
 local isCheck = operation == "check" and checkedIn
-local mayBeString = isJoining or (operation == "release" and argument ~= "")
+local isCommon = isNew or isCheck or operation == "release" or (operation == "renew" and not seen)
+local mayBeString = isNew or (operation == "release" and argument ~= "")
 
-if operation == "offer" then
-  -- Any other operation now removes the claim, as if it had been released.
-  result = redis.pcall("HEXISTS", key, subject) == 1 and redis.pcall("HSET", key, "offered", subject) == 1 and "offered"
-elseif operation == "retake" then
-  result = redis.pcall("HGET", key, "offered") == subject and call("HDEL", key, "offered") and "retaken"
-elseif mayBeString and call("TYPE", key).ok ~= "hash" then
-  result = nil
-elseif isJoining or isCheck or operation == "release" or (operation == "renew" and not seen) then
+if isCommon and (not mayBeString or call("TYPE", key).ok == "hash") then
   local id = match(subject, "%S+")
   local fields = redis.pcall("HMGET", key, "#", id, "offered")
   local own = fields[2]
@@ -24,7 +17,7 @@ elseif isJoining or isCheck or operation == "release" or (operation == "renew" a
 
   if now < soonest then
     local name = string.sub(key, #base + 1)
-    if isJoining then
+    if isNew then
       --@include shortcuts/join
     elseif operation == "release" then
       --@include shortcuts/hand-off

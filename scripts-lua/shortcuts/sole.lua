@@ -1,6 +1,7 @@
 -- Taking a free resource, and renewing the only hold on one.
 
-local isFree = operation == "lock"
+-- A first attempt, which the limit allows.
+local isNew = operation == "lock"
 local limit, seen
 if operation == "permit" then
   local permits
@@ -10,10 +11,10 @@ if operation == "permit" then
   if setting then
     limit = type(setting) == "string" and match(setting, "^%d+") or "0"
   end
-  isFree = not isAbove(permits, limit)
+  isNew = not isAbove(permits, limit)
 end
 
-if isFree then
+if isNew then
   -- Grants of different names may share a token.
   if not stamp then
     stamp = " " .. nextToken() .. " " .. micros
