@@ -129,7 +129,7 @@ local function saveLine(line)
     line.keep = line.needed + 1000
   end
   local totals = format(
-    "%d %d %d %d %d %d %d %d %d",
+    TOTALS,
     line.holders,
     line.used,
     line.exclusive,

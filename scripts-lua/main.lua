@@ -19,6 +19,7 @@ local resent = string.byte(ARGV[1]) ~= 48 -- "0"
 
 -- A process with waiters checks in every second.
 local CHECK_INTERVAL, ALIVE = 1000, 2500
+local TOTALS = "%d %d %d %d %d %d %d %d %d"
 -- A notice is "<event> <serial>" and its details. They are kept by process.
 local notices, checkedIn
 local base, caller, hearing, publish, run

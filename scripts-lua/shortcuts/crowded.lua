@@ -1,5 +1,5 @@
--- The common cases on a line that is a hash (see line.lua), while no lease on it has ended. Each does just what the
--- general form would, or sets no `result` and changes nothing.
+-- The common cases on a line that is a hash (see line.lua), while no lease on it has ended. One that sets no
+-- `result` changes nothing, and leaves the operation to its general form. `changes` are fields to store with the totals.
 
 local isCheck = operation == "check" and checkedIn
 local isCommon = isNew or isCheck or operation == "release" or (operation == "renew" and not seen)
@@ -16,9 +16,14 @@ if isCommon and (not mayBeString or call("TYPE", key).ok == "hash") then
   soonest, keep = tonumber(soonest or "0"), tonumber(keep or "0")
 
   if now < soonest then
-    local name = string.sub(key, #base + 1)
+    local name, changes = string.sub(key, #base + 1), nil
+    told = tonumber(told)
+    -- A waiter has checked lately and soon will again, which is what clears the dead from the queue's head.
+    local isQueueTended = waiting ~= "0" and told > now
     if isNew then
       --@include shortcuts/join
+    elseif operation == "release" and exclusive == "0" and own and find(own, "^%S+ shared") then
+      --@include shortcuts/step-out
     elseif operation == "release" then
       --@include shortcuts/hand-off
     elseif own and find(own, subject, 1, true) == 1 then
@@ -29,6 +34,10 @@ if isCommon and (not mayBeString or call("TYPE", key).ok == "hash") then
       elseif not waits and soonest <= ends and ends <= keep then
         result = redis.pcall("ZADD", base .. "leases:" .. name, "XX", "CH", format("%d", ends), id) == 1 and "renewed"
       end
+    end
+    if changes then
+      local totals = format(TOTALS, holders, used, exclusive, waiting, tasks, gaps, soonest, told, keep)
+      call("HSET", key, "#", totals, unpack(changes))
     end
   end
 end

@@ -22,7 +22,7 @@ if share and wanted == share then
     lease = heard[2] ~= 0 and call("PTTL", base .. "alive:" .. process) or 0
   end
   local ends = now + math.min(lease, asked)
-  soonest, told = holders == "1" and ends or math.min(soonest, ends), tonumber(told)
+  soonest = holders == "1" and ends or math.min(soonest, ends)
 
   local needsNoNews = soonest >= (told > now and told or now + CHECK_INTERVAL)
   local fitsExpiry = lease > 0 and now + math.max(lease, asked) <= keep
@@ -35,9 +35,8 @@ if share and wanted == share then
     if holders == "1" then
       call("PEXPIRE", leases, format("%d", keep - now))
     end
-    local counts = format("%s %s %s %d %d %s", holders, used, exclusive, waiting - 1, tasks - oldTasks, gaps)
-    local totals = format("%s %d %d %d", counts, soonest, told, keep)
-    call("HSET", key, heir, string.sub(record, 1, -4) .. nextToken() .. " " .. micros, "#", totals)
+    waiting, tasks = waiting - 1, tasks - oldTasks
+    changes = { heir, string.sub(record, 1, -4) .. nextToken() .. " " .. micros }
     notices = notices or {}
     notices[process] = notices[process] or {}
     table.insert(notices[process], format("granted %s %s %d %s", serial, counter, lease, micros))

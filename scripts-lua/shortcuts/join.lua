@@ -1,7 +1,10 @@
--- A new claim that cannot enter beside the present holders, whoever is waiting.
+-- A new claim that cannot enter beside the present holders, or ahead of the present waiters.
 
 local mode, permits, newTasks, entry = match(subject, "^%S+ (%a+) (%d+) %d+ %d+ (%d+) %d+ (%a+)")
-local isBlocked = exclusive ~= "0" or mode == "exclusive" or (limit and used + permits > tonumber(limit))
+local isBlocked = isQueueTended
+  or exclusive ~= "0"
+  or mode == "exclusive"
+  or (limit and used + permits > tonumber(limit))
 
 if isBlocked and not own and entry == "try" then
   result = "busy"
@@ -12,9 +15,8 @@ elseif isBlocked and not own and now + ALIVE <= keep and now + CHECK_INTERVAL <=
     if length == 1 then
       call("PEXPIRE", queue, format("%d", keep - now))
     end
-    local counts = format("%s %s %s %d %d %s", holders, used, exclusive, waiting + 1, tasks + newTasks, gaps)
-    local totals = format("%s %d %d %d", counts, soonest, math.max(tonumber(told), now + CHECK_INTERVAL), keep)
-    call("HSET", key, id, subject .. " 0 0", "#", totals)
+    waiting, tasks, told = waiting + 1, tasks + newTasks, math.max(told, now + CHECK_INTERVAL)
+    changes = { id, subject .. " 0 0" }
     checkedIn = checkedIn or call("SET", base .. "alive:" .. caller, hearing, "PX", ALIVE)
     result = "joined 1001"
   end
