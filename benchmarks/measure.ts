@@ -58,7 +58,7 @@ async function warmUp(scenario: Scenario, contender: Contender, ms: number) {
 async function choose(scenario: Scenario, candidates: Candidates, ms: number): Promise<Contender[]> {
   const trials = [];
   for (const contender of candidates) {
-    await warmUp(scenario, contender, ms);
+    await warmUp(scenario, contender, ms / scenario.stretch);
     const trial = await run(scenario, contender, ms * (isJava(contender.library) ? 0.6 : 0.4));
     trials.push({ ...trial, contender });
     if (trial.stalled) break;
@@ -80,7 +80,7 @@ export async function measure(scenario: Scenario, lineUp: Candidates[], plan: Pl
   for (let repeat = 0; repeat < plan.repeats; repeat++) {
     for (const { contender, samples } of repeat % 2 ? entries.toReversed() : entries) {
       if (samples.at(-1)?.stalled) continue;
-      await warmUp(scenario, contender, ms);
+      await warmUp(scenario, contender, ms / scenario.stretch);
       samples.push(await run(scenario, contender, ms));
     }
   }

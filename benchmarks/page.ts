@@ -91,8 +91,8 @@ function overview(scenarios: Scenario[], rows: Row[]): string {
 }
 
 const method = ({ plan, trips }: Results) => `\
-- **Runs.** A figure is the median of ${plan.repeats} interleaved repeats of ${plan.seconds} s (twice that for the slowest
-  workloads), after each library has been warmed up with and without contention. Servers and clients share the machine and talk over loopback. Redis keeps nothing on
+- **Runs.** A figure is the median of ${plan.repeats} interleaved repeats of ${plan.seconds} s (two or three times that for
+  workloads that are slow to reach their pace), after each library has been warmed up with and without contention. Servers and clients share the machine and talk over loopback. Redis keeps nothing on
   disk; ZooKeeper syncs its log.
 - **Throughput** on one name counts the sections that ended in that time. With a name per task it is all cycles over
   the time until the last one ended.
@@ -133,8 +133,8 @@ export function writePage(results: Results): void {
     `lock-coordinator beside redis-semaphore, redlock and node-redisson from npm, and Redisson and Curator on the JVM,
 measured on ${setup.Machine}.`,
     `\`\`\`sh
-npm run bench                    # the core workloads and the Node peers, about 2 minutes
-npm run bench -- --all           # everything, about 12 minutes; needs Maven and JDK 17
+npm run bench                    # the core workloads and the Node peers, about 6 minutes
+npm run bench -- --all           # everything, about 20 minutes; needs Maven and JDK 17
 npm run bench -- spread hot --only ours --profile --stats
 npm run bench -- --help
 \`\`\``,

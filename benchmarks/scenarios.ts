@@ -61,6 +61,8 @@ const sequential: Shape = {
 const spread: Shape = { ...sequential, tasks: 256 };
 const hot: Shape = { ...sequential, processes: 4, tasks: 16, shared: true };
 const stock: Shape = { ...hot, stock: true };
+// Each process gets only its share of the time in which to reach its pace.
+const stretch = 3;
 const handOff: Shape = { ...sequential, processes: 2, shared: true, handOff: true };
 const slowSale: Shape = { ...stock, tasks: 32, pause: 10, stretch: 2, alone: true };
 
@@ -77,8 +79,8 @@ const GROUPS: Record<Scenario["group"], Record<string, Shape>> = {
     sequential: { ...sequential, targets: [faster(0.9)] },
     spread: { ...spread, targets: [faster(2.5)] },
     hot: { ...hot, targets: [faster(50)] },
-    stock: { ...stock, targets: stockTargets },
-    "stock-wide": { ...stock, processes: 8, tasks: 1, targets: [faster(0.8), shorter("worst", 0.5)] },
+    stock: { ...stock, stretch, targets: stockTargets },
+    "stock-wide": { ...stock, processes: 8, tasks: 1, stretch, targets: [faster(0.8), shorter("worst", 0.5)] },
     "hand-off": { ...handOff, targets: handOffTargets },
     "segments-1": slowSale,
     "segments-20": { ...slowSale, primitive: "segmented", size: 20, targets: [faster(18, { scenario: "segments-1" })] },
