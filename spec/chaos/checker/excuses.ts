@@ -10,8 +10,8 @@ const HALF_THE_GRACE = 500;
 const WAITERS_ABSENCE = 100;
 /** A waiter's process checks in this often, so an absence just before it asked still counts against it. */
 const CHECK_IN = 1000;
-/** A new server's grace, which is 2.5 s at most, and the time to find that server. */
-const AFTERMATH = 3500;
+/** A new server's second of grace, and the time to find that server. */
+const AFTERMATH = 2000;
 
 /** For how much of `window` the worker was stalled, or kept from the store. */
 function absence({ faults, lives }: History, worker: Life, window: Span): number {

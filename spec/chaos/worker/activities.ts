@@ -26,10 +26,14 @@ async function together(count: number, branch: () => Promise<unknown>): Promise<
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 }
 
-/** Call it just after asking. Two round trips later, the store has given the request its place. */
-function noteQueued(request: Request, primitive: { inspect(): Promise<unknown> }): void {
-  primitive
-    .inspect()
+/**
+ * Call it just after asking. A few round trips later, the store has given the request its place. The first asks for a
+ * grant too, since those are held back together during a grace period.
+ */
+function noteQueued({ coordinator }: Task, request: Request, primitive: { inspect(): Promise<unknown> }): void {
+  coordinator
+    .runOnce(request.name, () => {}, { remember: 0 })
+    .then(() => primitive.inspect())
     .then(() => primitive.inspect())
     .then(
       () => (request.queuedAt = machineTime()),
@@ -107,7 +111,7 @@ function burst(task: Task, name: () => string): Promise<void> {
 function inOrder(task: Task, request: Request, lock = task.coordinator.getFairLock(request.name)): Promise<unknown> {
   const section = (hold: Hold) => task.inside(request, hold, () => task.pause(0, 15));
   const done = lock.withLock(section, task.patience());
-  noteQueued(request, lock);
+  noteQueued(task, request, lock);
   return done;
 }
 
@@ -153,7 +157,7 @@ async function weighted(task: Task): Promise<unknown> {
   const request = task.request("pool", { mode: "permits", permits, limit: PERMITS });
   const semaphore = task.coordinator.getSemaphore(request.name, { permits: PERMITS });
   const acquiring = semaphore.acquire({ ...task.patience(), permits });
-  if (task.place.features.includes("arrival order")) noteQueued(request, semaphore);
+  if (task.place.features.includes("arrival order")) noteQueued(task, request, semaphore);
   await using hold = await acquiring;
   if (permits === 1 || task.random.chance(0.7)) return await task.inside(request, hold, () => task.pause(0, 15));
   const early = task.enter({ ...request, permits: 1, extra: true }, hold);

@@ -56,7 +56,9 @@ export async function work(alter?: (coordinator: Coordinator) => void): Promise<
   const waits = new Map<string, number>();
   const open = () =>
     openCoordinator(job.access)
-      .on("acquired", ({ name, token, waited }) => waits.set(`${name} ${token}`, waited))
+      .on("acquired", ({ kind, name, token, waited }) => {
+        if (kind !== "once" || name === "job") waits.set(`${name} ${token}`, waited);
+      })
       .on("warning", () => {});
   const coordinator = open();
   alter?.(coordinator);
