@@ -38,6 +38,8 @@ export interface Job {
   counter?: { url: string; key: string };
   /** The section also lasts this many milliseconds. */
   pause: number;
+  /** Node only: a task lets the event loop turn twice between cycles, so that it does not come straight back. */
+  rests?: boolean | undefined;
 }
 
 export interface Tally {

@@ -1,6 +1,6 @@
 // One scenario: warm every contender up, find each peer's best settings, then take the medians of interleaved repeats.
 import { type Candidates, type Contender, isJava } from "./contenders.js";
-import { type Library, median } from "./job.js";
+import { median } from "./job.js";
 import { timedRun, type Sample } from "./run.js";
 import type { Scenario } from "./scenarios.js";
 import { dismiss } from "./stage.js";
@@ -19,23 +19,22 @@ export const byMerit = (scenario: Scenario) => (a: Pick<Row, "p50" | "throughput
   scenario.handOff ? a.p50 - b.p50 : b.throughput - a.throughput;
 
 const warmed = new Set<string>();
-const stalling = new Set<Library>();
+const stalledIn = new Set<string>();
 
 async function run(scenario: Scenario, contender: Contender, ms: number): Promise<Sample> {
   const sample = await timedRun(scenario, contender, ms);
   // Stuck Java tasks are parked and cost nothing, whereas a new JVM would be cold.
   if (sample.stalled && !isJava(contender.library)) {
     await dismiss(contender.library);
-    if (scenario.tasks > 1) stalling.add(contender.library);
     for (const key of warmed) if (key.startsWith(`${contender.library} `)) warmed.delete(key);
   }
   return sample;
 }
 
 /** Compilers need thousands of calls in each process, which a busy lock is slow to give. */
-async function warmUp(scenario: Scenario, contender: Contender, ms: number) {
+async function warmUp(scenario: Scenario, contender: Contender, ms: number): Promise<void> {
   const { library, api, settings } = contender;
-  const { store, primitive, stock, shared, tasks } = scenario;
+  const { store, primitive, stock, shared, tasks, handOff } = scenario;
   const java = isJava(library);
   const processes = java ? 1 : scenario.processes;
   const isNew = (...what: unknown[]) => warmed.size < warmed.add([library, ...what].join(" ")).size;
@@ -48,11 +47,18 @@ async function warmUp(scenario: Scenario, contender: Contender, ms: number) {
   const length = java && isCold ? 20 : 2 * unfamiliar;
   if (length) await run({ ...quick, processes, tasks: 16, shared: false }, contender, length * ms);
 
-  // Waiting and waking, and a lone task's requests, take other paths. A library that stalls on them gains nothing.
-  const takesOtherPaths = (shared || tasks === 1) && !(tasks > 1 && stalling.has(library));
-  if (takesOtherPaths && countNew(api, store, primitive, stock, shared, tasks === 1) > 0) {
-    await run(quick, contender, Math.max(8, 2 * processes) * ms);
-  }
+  // Waiting and waking, and a lone task's requests, take other paths.
+  const way = [api, store, primitive, stock, shared, tasks === 1, handOff];
+  const attempt = [library, ...way].join(" ");
+  if (!(shared || tasks === 1) || stalledIn.has(attempt) || countNew(...way) === 0) return;
+  // First, so that what is compiled next covers the branches that only a slow hand-off takes.
+  if (handOff) await run(scenario, contender, 3 * ms);
+  const busy = handOff ? { ...quick, stock: true, rests: true } : quick;
+  if (!(await run(busy, contender, Math.max(8, 2 * processes) * ms)).stalled || java) return;
+  // Its processes have been replaced, and must not be measured cold.
+  stalledIn.add(attempt);
+  console.error(`${library} stalled in its warm-up, and is warmed up without contention.`);
+  await warmUp(scenario, contender, ms);
 }
 
 async function choose(scenario: Scenario, candidates: Candidates, ms: number): Promise<Contender[]> {

@@ -49,13 +49,13 @@ async function handOffs(clients: Client[], end: number): Promise<Tally> {
 }
 
 export async function timedRun(scenario: Scenario, { library, api, settings }: Contender, ms: number): Promise<Sample> {
-  const { primitive, size, pause, shared } = scenario;
+  const { primitive, size, pause, shared, rests } = scenario;
   const { store, admins } = await storeOf(scenario.store, scenario.delayed);
   const data = scenario.stock ? await storeOf("redis", scenario.delayed) : undefined;
   const [processes, tasks] = library === "no-lock" ? [1, size] : [scenario.processes, scenario.tasks];
   const run = runs++;
   const counter = data && { url: data.store.urls[0]!, key: `sold:${run}` };
-  const job = { library, api, settings, store, primitive, size, pause, counter, writeEvery: WRITE_EVERY };
+  const job = { library, api, settings, store, primitive, size, pause, rests, counter, writeEvery: WRITE_EVERY };
 
   // Fresh names keep a stalled run out of the next, but would make Curator create its parent nodes in every run.
   const stem = store.kind === "zookeeper" ? library : `${run}`;

@@ -32,6 +32,8 @@ export interface Scenario {
   size: number;
   /** Measures from a release to the entry in the other process, in place of a loop's waits. */
   handOff: boolean;
+  /** For a warm-up in which each release is a hand-off. */
+  rests?: boolean;
   /** Runs this many times as long, for scenarios that are slow to reach their pace. */
   stretch: number;
   /** Leaves the peers out. */

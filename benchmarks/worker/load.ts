@@ -1,5 +1,5 @@
 // The measured loop. It reads the clock twice a cycle and allocates nothing.
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { BUCKETS, bucketOf, type Job, now, STALL_TIME, type Tally } from "../job.js";
 import type { Cycle, Section } from "./libraries.js";
@@ -45,6 +45,7 @@ export function prepareLoad(job: Job, makeCycle: (name: string, section: Section
     for (let time = now(); time < end; time = now()) {
       task.askedAt = time;
       await task.cycle();
+      if (job.rests) await nextTurn().then(() => nextTurn());
     }
   }
 
