@@ -207,6 +207,8 @@ describe("A ZooKeeper ensemble", () => {
     expect(pool.peak).to.be.at.most(2);
     expectRising(tokens);
     for (const hold of kept) await hold.release();
+    // An empty parent can outlast a failover until the next patrol, which a new coordinator starts at once.
+    await open(`${ensemble.url}/load`).ready();
     await until(async () => expect(await runningOnZooKeeper(ensemble.servers).leftovers("load")).to.eql([]));
   });
 
