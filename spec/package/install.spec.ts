@@ -26,7 +26,7 @@ function readmeExample(target: string): { example: string; prints: string } {
   const [, source] = [...blocks][0];
   expect(source).to.include("new Coordinator(");
   const aimed = source.replaceAll(/"(redis|memory):\/\/[^"]*"/g, JSON.stringify(target));
-  const [, prints] = /console\.log\(.*\); \/\/ (.*)/.exec(source)!;
+  const [, prints] = /console\.log\(.*\); \/\/ → (.*)/.exec(source)!;
   return { example: transformSync(aimed, { loader: "ts", target: "node20" }).code, prints };
 }
 
