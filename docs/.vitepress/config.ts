@@ -55,8 +55,10 @@ export default defineConfig({
     sidebar: { "/": manual, "/api/": api },
     search: {
       provider: "local",
-      // The manual before the API reference, whose many short sections would crowd it out.
-      options: { miniSearch: { searchOptions: { boostDocument: (id) => (id.startsWith("/api/") ? 0.2 : 1) } } },
+      // The manual before the API reference and the benchmarks, whose many short sections would crowd it out.
+      options: {
+        miniSearch: { searchOptions: { boostDocument: (id) => (/^\/(api\/|benchmarks)/.test(id) ? 0.2 : 1) } },
+      },
     },
     outline: [2, 3],
   },
