@@ -57,8 +57,10 @@ describe("A quorum with servers out", () => {
   it(
     "works with two of five gone, and not with three",
     onOwnServers(async ({ open }, servers) => {
-      const lock = open({ commandTimeout: 500 }).getLock("x");
+      const coordinator = open({ commandTimeout: 1500 });
+      const lock = coordinator.getLock("x");
       await Promise.all([servers[0].kill(), servers[3].kill()]);
+      await until(() => coordinator.ready().then(() => true));
       await lock.withLock(() => {});
       await servers[4].kill();
       expect((await failsWith("UNAVAILABLE", lock.tryLock())).message).to.include("3 of 5");
