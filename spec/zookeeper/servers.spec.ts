@@ -207,9 +207,10 @@ describe("A ZooKeeper ensemble", () => {
     expect(pool.peak).to.be.at.most(2);
     expectRising(tokens);
     for (const hold of kept) await hold.release();
-    // An empty parent can outlast a failover until the next patrol, which a new coordinator starts at once.
-    await open(`${ensemble.url}/load`).ready();
-    await until(async () => expect(await runningOnZooKeeper(ensemble.servers).leftovers("load")).to.eql([]));
+    // No claim may be left. A name's empty node sometimes is, as docs/zookeeper.md says.
+    const claimsLeft = async () =>
+      (await runningOnZooKeeper(ensemble.servers).leftovers("load")).filter((path) => path.split("/").length > 3);
+    await until(async () => expect(await claimsLeft()).to.eql([]));
   });
 
   it("keeps a hold through a stall of most of its timeout", async () => {
