@@ -93,12 +93,13 @@ describe("A quorum whose servers refuse the script", () => {
     "says why, reconnects at a calm pace, and recovers",
     onOwnServers(async ({ open, namespace }, servers) => {
       for (const server of servers) await server.call("SET", `${namespace}:quorum`, "other data");
+      const connections = async () => Number((await servers[0].info("stats")).total_connections_received);
+      const before = await connections();
       const a = open();
       const start = performance.now();
       await failsWith("WRONG_TYPE", a.ready());
       await sleep(500);
-      const connections = Number((await servers[0].info("stats")).total_connections_received);
-      expect(connections).to.be.below(10 + (performance.now() - start) / 100);
+      expect((await connections()) - before).to.be.below(10 + (performance.now() - start) / 100);
       for (const server of servers) await server.call("DEL", `${namespace}:quorum`);
       await until(() => a.getLock("x").withLock(() => true));
     }),

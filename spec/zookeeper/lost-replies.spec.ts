@@ -122,7 +122,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
     const [pool, other] = [coordinator, world.a].map((from) => from.getSemaphore("x", { permits: 3 }));
     await Promise.all([loseReplyTo(proxy, CHANGE), pool.addPermits(2)]);
     expect(await other.availablePermits()).to.equal(5);
-    await Promise.all([loseReplyTo(proxy, CHANGE, () => other.setPermits(9)), pool.setPermits(1)]);
+    await Promise.all([loseReplyTo(proxy, /value=1=/, () => other.setPermits(9)), pool.setPermits(1)]);
     expect(await other.availablePermits()).to.equal(9);
   });
 

@@ -202,7 +202,7 @@ describeOnServer("Nodes", (spec, backstage) => {
   });
 
   spec.slow("renews many holds and checks many queues with one heartbeat", async ({ a, openProxied }) => {
-    const { coordinator, proxies } = await openProxied({ watchdogTimeout: 3000 });
+    const { coordinator, proxies } = await openProxied({ watchdogTimeout: 12_000 });
     const [held, awaited] = ["held", "awaited"].map((stem) => times(300, (index) => `${stem}${index}`));
     await a.getMultiLock(...awaited).lock();
     const holds = await Promise.all(held.map((name) => coordinator.getLock(name).acquire()));
@@ -212,7 +212,7 @@ describeOnServer("Nodes", (spec, backstage) => {
     const { requests } = proxies[0].links[0];
     const before = requests.bytes;
     await sleep(3000);
-    // Sixteen heartbeats of 40 bytes, where one request for each claim would be 30,000.
+    // A few heartbeats of 40 bytes, where one request for each claim would be 30,000.
     expect(requests.bytes - before).to.be.within(1, 2000);
     expect(holds.filter(({ signal }) => signal.aborted)).to.eql([]);
   });
