@@ -45,7 +45,12 @@ const builtSeparately = {
 
 await build({
   ...common,
-  entryPoints: { index: "lib/index.ts", opentelemetry: "lib/opentelemetry.ts", cli: "lib/cli/main.ts" },
+  entryPoints: {
+    index: "lib/index.ts",
+    opentelemetry: "lib/opentelemetry.ts",
+    cli: "lib/cli/main.ts",
+    guardian: "lib/cli/guardian-main.ts",
+  },
   packages: "external",
   plugins: [builtSeparately],
 });

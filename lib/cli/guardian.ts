@@ -1,47 +1,79 @@
-// A killed or frozen process renews no lease and cannot stop its command. A second, small process does that for it.
-import { spawn } from "node:child_process";
+// A killed or frozen process renews no lease and cannot stop its command. So a second, small process runs the command,
+// and stops it when this one falls silent.
+import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
+import { Failure, Status } from "./failure.js";
+import { type Command, type Ending, signalGroup } from "./job.js";
 
-export interface Guardian {
-  watch(group: number): void;
-  dismiss(): void;
+export const PASSED_ON = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"] as const;
+
+/** Any order, even an empty one, is a heartbeat. */
+export interface Order {
+  command?: Command;
+  env?: NodeJS.ProcessEnv;
+  signal?: NodeJS.Signals;
+  stopWithin?: number;
 }
 
-/** Runs in the other process, from its source text. Each line of input is a heartbeat that names the process group. */
-function guard(patience: number, grace: number): void {
-  let group = 0;
-  let silence: NodeJS.Timeout | undefined;
-  const stop = (): void => {
-    // Signalling a group that has ended throws, which ends this process too.
-    process.kill(-group, "SIGTERM");
-    setTimeout(() => process.exit(Number(!process.kill(-group, "SIGKILL"))), grace);
-  };
-  process.stdin.on("data", (lines) => {
-    group ||= Number.parseInt(String(lines), 10);
-    silence = silence?.refresh() ?? setTimeout(stop, patience);
-  });
-  process.stdin.on("end", () => group && stop());
+/** The first report is empty, and says that the guardian is listening. */
+export interface Report {
+  group?: number | undefined;
+  ending?: Ending;
+  failure?: Pick<Failure, "message" | "status">;
 }
 
-/** A lease that is being renewed has two thirds of `watchdog` left at least. The guardian is done within half of it. */
-export async function hireGuardian(watchdog: number): Promise<Guardian> {
-  const guardian = spawn(process.execPath, ["-e", `(${String(guard)})(${watchdog * 0.4}, ${watchdog * 0.1})`], {
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-    env: { ...process.env, NODE_OPTIONS: "" },
-  });
-  await once(guardian, "spawn");
-  guardian.stdin.on("error", () => {});
-  let heartbeat: NodeJS.Timeout | undefined;
-  return {
-    watch(group) {
-      const beat = (): void => void guardian.stdin.write(`${group}\n`);
-      beat();
-      heartbeat = setInterval(beat, watchdog / 20);
-    },
-    dismiss() {
+export class Guardian {
+  readonly #process: ChildProcess;
+  readonly #died: Promise<never>;
+  #group: number | undefined;
+
+  constructor(private readonly watchdog: number) {
+    this.#process = fork(join(__dirname, "guardian.cjs"), [String(watchdog)], {
+      detached: true,
+      execArgv: [],
+      env: { ...process.env, NODE_OPTIONS: "" },
+    });
+    this.#died = once(this.#process, "exit").then(() => {
+      throw new Failure(
+        "The process that watches over the command was killed, so the command was stopped.",
+        Status.ERROR,
+      );
+    });
+    this.#died.catch(() => {});
+  }
+
+  async ready(): Promise<void> {
+    await Promise.race([once(this.#process, "message"), this.#died]);
+  }
+
+  /** How the command ended, once its whole group has. */
+  async run(command: Command, env: NodeJS.ProcessEnv): Promise<Ending> {
+    const ended = new Promise<Ending>((resolve, reject) => {
+      this.#process.on("message", ({ group, ending, failure }: Report) => {
+        this.#group = group;
+        if (failure) reject(new Failure(failure.message, failure.status));
+        else if (ending !== undefined) resolve(ending);
+      });
+    });
+    this.tell({ command, env });
+    const heartbeat = setInterval(() => this.tell({}), this.watchdog / 20);
+    try {
+      return await Promise.race([ended, this.#died]);
+    } finally {
       clearInterval(heartbeat);
-      guardian.kill("SIGKILL");
-    },
-  };
+      this.dismiss();
+    }
+  }
+
+  tell(order: Order): void {
+    this.#process.send(order, () => {});
+  }
+
+  dismiss(): void {
+    // The group is known only until it has been reported to have ended.
+    signalGroup(this.#group, "SIGKILL");
+    this.#group = undefined;
+    this.#process.kill("SIGKILL");
+  }
 }

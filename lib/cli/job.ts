@@ -6,9 +6,20 @@ import { Failure, Status } from "./failure.js";
 /** An exit status, or the signal that a process died of. */
 export type Ending = number | NodeJS.Signals;
 
+export type Command = [program: string, ...args: string[]];
+
 /** For what the command leaves running. The lock is still held, so there is no hurry. */
 const LEFTOVERS_GRACE = 5000;
 const POLL = 5;
+
+/** Whether any process was left to receive it. */
+export function signalGroup(group: number | undefined, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return group !== undefined && process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
 
 /** A command and everything that it starts, as one process group. */
 export class Job {
@@ -17,7 +28,7 @@ export class Job {
   #killAt = Infinity;
   #stopped: Promise<void> | undefined;
 
-  constructor([program, ...args]: [string, ...string[]], env: NodeJS.ProcessEnv) {
+  constructor([program, ...args]: Command, env: NodeJS.ProcessEnv) {
     this.#child = spawn(program, args, { detached: true, stdio: "inherit", env });
   }
 
@@ -26,14 +37,9 @@ export class Job {
     return this.#child.pid;
   }
 
-  /** Whether any process was left to receive it. */
   signal(signal: NodeJS.Signals | 0): boolean {
     this.#terminated ||= signal === "SIGTERM";
-    try {
-      return this.group !== undefined && process.kill(-this.group, signal);
-    } catch {
-      return false;
-    }
+    return signalGroup(this.group, signal);
   }
 
   /** SIGTERM now, and SIGKILL for whatever is left after `grace`. A later call may bring that forward. */

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import type { Coordinator, Hold, Kind } from "../index.js";
 import { Failure, Status, statusOf } from "./failure.js";
-import { hireGuardian } from "./guardian.js";
-import { type Ending, Job } from "./job.js";
+import { Guardian, PASSED_ON } from "./guardian.js";
+import type { Command, Ending } from "./job.js";
 
 export interface RunOptions {
   wait: number;
@@ -13,8 +13,6 @@ export interface RunOptions {
   label?: string;
 }
 
-const PASSED_ON = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"] as const;
-
 /** Half of the notice that a holder is given before its lease can end. */
 const defaultKillAfter = (watchdog: number): number => Math.min(watchdog / 10, 20 + watchdog / 200);
 
@@ -22,28 +20,30 @@ const defaultKillAfter = (watchdog: number): number => Math.min(watchdog / 10, 2
 export async function run(
   coordinator: Coordinator,
   name: string,
-  command: [string, ...string[]],
+  command: Command,
   { wait, watchdog, killAfter = defaultKillAfter(watchdog), permits, kind, label = basename(command[0]) }: RunOptions,
 ): Promise<Ending> {
   if (process.platform === "win32") throw new Failure("run needs process groups, which Windows does not have.");
   const interruption = new AbortController();
-  let job: Job | undefined;
-  for (const signal of PASSED_ON) process.on(signal, () => (job ? job.signal(signal) : interruption.abort(signal)));
+  const guardian = new Guardian(watchdog);
+  let started = false;
+  for (const signal of PASSED_ON) {
+    process.on(signal, () => (started ? guardian.tell({ signal }) : interruption.abort(signal)));
+  }
 
   function underHold(hold: Hold): Promise<Ending> {
     interruption.signal.throwIfAborted();
     hold.signal.throwIfAborted();
     // Ctrl-Z would stop the renewals, and not the command.
-    process.on("SIGTSTP", () => {}).on("SIGWINCH", () => job?.signal("SIGWINCH"));
-    job = new Job(command, { ...process.env, COORDINATOR_TOKEN: String(hold.token) });
-    if (job.group) guardian.watch(job.group);
-    hold.signal.addEventListener("abort", () => void job?.stop(killAfter));
-    return job.ending().finally(() => guardian.dismiss());
+    process.on("SIGTSTP", () => {}).on("SIGWINCH", () => guardian.tell({ signal: "SIGWINCH" }));
+    hold.signal.addEventListener("abort", () => guardian.tell({ stopWithin: killAfter }));
+    started = true;
+    return guardian.run(command, { ...process.env, COORDINATOR_TOKEN: String(hold.token) });
   }
 
-  const guardian = await hireGuardian(watchdog);
   const options = { wait, label, signal: interruption.signal };
   try {
+    await guardian.ready();
     if (permits !== undefined) return await coordinator.getSemaphore(name, { permits }).withPermit(underHold, options);
     const interop = kind === "redisson" ? kind : undefined;
     return await coordinator.getLock(name, { interop }).withLock(underHold, options);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { Coordinator } from "lock-coordinator";
 import { TcpProxy } from "../support/proxy.js";
@@ -73,7 +74,7 @@ describe("lock-coordinator run", () => {
       "--",
       "sh",
       "-c",
-      "trap 'echo cleaning; read line; exit 5' TERM; echo in; sleep 50 & wait",
+      "trap 'kill $PPID; echo cleaning; read line; exit 5' TERM; echo in; sleep 50 & wait",
     );
     await cli.printed(/in/);
     cli.process.kill("SIGTSTP");
@@ -115,6 +116,29 @@ describe("lock-coordinator run", () => {
     await cli.fails(70, /Lock "taken" was lost/);
     expect(cli.stdout).to.include("told");
     expect(isAlive(pid)).to.equal(false);
+  });
+
+  it("stops a command that freezes or kills `run` with its first act", async () => {
+    async function betray(signal: string) {
+      const script = `read run; kill -${signal} $run; echo $$; exec sleep 50`;
+      const cli = run(`first ${signal}`, "--watchdog", "2s", "--", "sh", "-c", script);
+      cli.process.stdin!.write(`${cli.process.pid}\n`);
+      const [pid] = await cli.printed(/\d+/);
+      await until(() => !isAlive(pid));
+      await cli.kill();
+    }
+    await Promise.all(["STOP", "KILL"].map(betray));
+  });
+
+  it("stops the command and releases when the process that watches over it is killed", async () => {
+    const cli = run("orphan", "--", "sh", "-c", "echo $$; read line; kill -KILL $PPID; exec sleep 50");
+    const [pid] = await cli.printed(/\d+/);
+    // The process reports the command's group a moment after starting it.
+    await sleep(500);
+    cli.process.stdin!.end();
+    await cli.fails(74, /watches over the command was killed/);
+    expect(isAlive(pid)).to.equal(false);
+    expect(await coordinator.getLock("orphan").isLocked()).to.equal(false);
   });
 
   it("has ended the command before the next holder enters, when it is cut off, killed or frozen", async () => {
