@@ -47,7 +47,7 @@ export class Stage {
 
   readonly open = async (address: Address, options?: Options): Promise<Coordinator> => {
     const coordinator = this.create(toTarget(address), options);
-    await until(() => coordinator.ready().then(() => true));
+    await coordinator.ready();
     return coordinator;
   };
 

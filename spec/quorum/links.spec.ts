@@ -85,7 +85,7 @@ describeOn(quorum, "Broken links", (spec) => {
         (error) => expectCode(error, "UNAVAILABLE"),
       );
     await until(() => proxies.every(({ commanders }) => commanders.some((link) => !stalled.includes(link))));
-    await until(() => coordinator.ready().then(() => true));
+    await coordinator.ready();
     await nothingLeft();
     const answered = Promise.all(stalled.map((link) => link.replies.next()));
     for (const link of stalled) link.heal();

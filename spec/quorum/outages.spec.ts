@@ -60,7 +60,7 @@ describe("A quorum with servers out", () => {
       const coordinator = open({ commandTimeout: 1500 });
       const lock = coordinator.getLock("x");
       await Promise.all([servers[0].kill(), servers[3].kill()]);
-      await until(() => coordinator.ready().then(() => true));
+      await coordinator.ready();
       await lock.withLock(() => {});
       await servers[4].kill();
       expect((await failsWith("UNAVAILABLE", lock.tryLock())).message).to.include("3 of 5");
@@ -73,7 +73,7 @@ describe("A quorum with servers out", () => {
       `tells holders and refuses callers after a ${fault} of two of three, and recovers`,
       onOwnServers(async ({ open }, servers) => {
         const coordinator = open({ watchdogTimeout: 1000, commandTimeout: 500 });
-        await until(() => coordinator.ready().then(() => true));
+        await coordinator.ready();
         const hold = await coordinator.getLock("x").acquire();
         const waiter = watch(coordinator.detached(() => coordinator.getLock("x").withLock(({ token }) => token)));
         await queued(coordinator.getLock("x"));
@@ -121,6 +121,18 @@ describe("A quorum with servers out", () => {
         await step();
       }
       expect(await waiter).to.equal("entered");
+    }),
+  );
+
+  it(
+    "does not close before a server that needs a new connection has heard of a release",
+    onOwnServers(async ({ a, namespace }, servers) => {
+      const hold = await a.getLock("x").acquire();
+      await keptOn(servers, `${namespace}:lock:x`, [1, 1, 1]);
+      await servers[0].call("SCRIPT", "FLUSH");
+      await hold.release();
+      await a.close();
+      await keptOn(servers, `${namespace}:lock:x`, [0, 0, 0]);
     }),
   );
 

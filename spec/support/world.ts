@@ -60,7 +60,7 @@ export class World {
     const { proxies, ...access } = await this.#store.proxied(this.namespace);
     for (const proxy of proxies) this.#cleanUps.push(() => proxy.stop());
     const coordinator = this.open(options, access);
-    await until(() => coordinator.ready().then(() => true));
+    await coordinator.ready();
     return { coordinator, proxies };
   };
 

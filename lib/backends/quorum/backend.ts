@@ -21,6 +21,8 @@ import { Stake } from "./stake.js";
 const MOST_PERMITS = 10_000;
 /** How long `ready` waits for a slow minority, which may turn out to be a server that was named twice. */
 const ROLL_CALL = 250;
+/** How long `close` waits for a minority that has yet to hear of a release, and would keep the lock for its lease. */
+const LAST_CALL = 1000;
 
 export class QuorumBackend implements Backend {
   readonly title = "a Redlock quorum";
@@ -53,11 +55,9 @@ export class QuorumBackend implements Backend {
 
   async ready(): Promise<void> {
     const { quorum } = this;
-    const ping = (): Promise<unknown> => quorum.ask(undefined, requestFor("ping"));
-    await Promise.all([this.claims.loading, ping()]);
-    const deadline = performance.now() + ROLL_CALL;
-    while (quorum.isUp && !quorum.allTried && performance.now() < deadline) await quorum.nextChance();
-    if (!quorum.isUp) await ping();
+    await Promise.all([this.claims.loading, quorum.ask(undefined, requestFor("ping"))]);
+    await quorum.until(() => !quorum.isUp || quorum.allTried, ROLL_CALL);
+    await quorum.persist(undefined, async () => this.isConnected() || quorum.unreachable());
   }
 
   isConnected(): boolean {
@@ -118,9 +118,11 @@ export class QuorumBackend implements Backend {
     return scan(this.quorum);
   }
 
-  close(): Promise<void> {
-    this.quorum.close();
-    return Promise.resolve();
+  async close(): Promise<void> {
+    const { quorum } = this;
+    const isDone = (): boolean => quorum.members.every((member) => member.isUpToDate);
+    await quorum.until(isDone, Math.min(this.context.commandTimeout, LAST_CALL));
+    quorum.close();
   }
 
   private heard(notice: string): void {

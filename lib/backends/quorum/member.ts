@@ -8,6 +8,8 @@ import type { Link } from "../redis/server.js";
 const BATCH = 128;
 /** The pause before a server that refused the greeting is tried on a new connection. */
 const REFUSAL_PAUSE = 200;
+/** How long a server that lost its data has no vote, so that holders whose locks vanished are told first. */
+export const GRACE = 1000;
 
 /** One operation of scripts-lua/quorum/. As one text, it is built once for all the servers. */
 export type Request = string;
@@ -84,6 +86,16 @@ export class Member {
   /** Why there is no link, once a connection has failed. */
   get failure(): Error | undefined {
     return this.link ? undefined : (this.server.failure ?? this.refusal);
+  }
+
+  /** Its yes counts for nothing before this instant. */
+  get graceEnd(): number {
+    return Math.max(this.forgotAt + GRACE, this.link?.inDoubtUntil ?? 0);
+  }
+
+  /** Whether it has answered everything, and is owed no release. */
+  get isUpToDate(): boolean {
+    return this.inFlight + this.outbox.length + this.owed.length === 0;
   }
 
   /** A lower bound on the server's time, in microseconds. */

@@ -2,11 +2,9 @@ import type { Redis } from "ioredis";
 import type { BackendContext, Resource } from "../../backend.js";
 import { CoordinatorError, invalid } from "../../errors.js";
 import { isRefusal } from "../redis/server.js";
-import { type Answer, Member, type MemberEvents, type Request } from "./member.js";
+import { type Answer, GRACE, Member, type MemberEvents, type Request } from "./member.js";
 import { type Answers, count, PATIENCE, Poll, Polls } from "./poll.js";
 
-/** How long a server that lost its data has no vote, so that holders whose locks vanished are told first. */
-const GRACE = 1000;
 const RETRY_PAUSE = 50;
 
 export function namedTwice(first: string, second: string): CoordinatorError {
@@ -51,7 +49,7 @@ export class Quorum {
   }
 
   canGrantAt(now: number): boolean {
-    return this.isUp && this.isMajority((member) => member.link !== undefined && !inGrace(member, now));
+    return this.isUp && this.isMajority((member) => member.link !== undefined && now >= member.graceEnd);
   }
 
   /** The fastest server's time, in microseconds. */
@@ -88,7 +86,7 @@ export class Quorum {
       if (!(result instanceof Undecided)) return result;
       if (this.ended) continue;
       const hopeless = result.answers.filter((answer) => answer instanceof Error && isLasting(answer));
-      const graceEnd = Math.max(...this.members.map((member) => member.forgotAt + GRACE + 2 * RETRY_PAUSE));
+      const graceEnd = Math.max(...this.members.map((member) => member.graceEnd + 2 * RETRY_PAUSE));
       const deadline = start + this.context.commandTimeout;
       if (this.members.length - hopeless.length < this.majority) throw this.failure(resource, result);
       if (performance.now() >= Math.min(Math.max(deadline, graceEnd), deadline + GRACE)) {
@@ -100,7 +98,8 @@ export class Quorum {
 
   unreachable(): Undecided {
     const now = performance.now();
-    const reason = (member: Member): Answer => (inGrace(member, now) ? new Error("it has just lost its data") : "");
+    const reason = (member: Member): Answer =>
+      now < member.graceEnd ? new Error("it has just started, or lost its data") : "";
     return new Undecided(this.members.map((member) => (member.link ? reason(member) : member.failure)));
   }
 
@@ -122,8 +121,14 @@ export class Quorum {
     return new CoordinatorError("UNAVAILABLE", message, { primitive, cause: problems[0]?.cause });
   }
 
+  /** Resolves once `condition` holds, or after `patience` anyway. */
+  async until(condition: () => boolean, patience: number): Promise<void> {
+    const deadline = performance.now() + patience;
+    while (!condition() && performance.now() < deadline) await this.nextChance();
+  }
+
   /** Resolves shortly, or as soon as a server comes or goes. All who wait go on together, and so share a batch. */
-  nextChance(): Promise<void> {
+  private nextChance(): Promise<void> {
     if (this.pause) return this.pause.over;
     let resume!: () => void;
     const over = new Promise<void>((resolve) => (resume = resolve));
@@ -166,10 +171,6 @@ export class Quorum {
     this.started = true;
     this.pause?.end();
   }
-}
-
-export function inGrace(member: Member, now: number): boolean {
-  return now - member.forgotAt < GRACE;
 }
 
 function isLasting(error: Error): boolean {

@@ -1,7 +1,6 @@
 // A server that restarted empty says yes to a lock that it had given to someone else. With a holder on A and B, B
 // restarted and C never taken, B and C make a second majority. Only A knows, so A is given a veto.
 import type { Member } from "./member.js";
-import { inGrace } from "./quorum.js";
 
 /** Servers whose uptimes differ by less than this were started together. Redis counts uptime in whole seconds. */
 const SAME_START = 3000;
@@ -19,7 +18,7 @@ export interface Evidence {
 /** Whether this server's yes can be believed. */
 export function isCredible(member: Member, members: readonly Member[], evidence: Evidence): boolean {
   const { now, rivalAge, incomplete, usualLease } = evidence;
-  if (inGrace(member, now)) return false;
+  if (now < member.graceEnd) return false;
   if (rivalAge < 0 && !incomplete) return true;
   const age = member.ageAt(now);
   if (rivalAge > age + 1) return false;

@@ -5,12 +5,6 @@ import { Primary, type PrimaryOptions } from "./primary.js";
 import type { Server, Subscription, TopologyEvents } from "./server.js";
 import type { Session } from "./session.js";
 
-/**
- * A new coordinator cannot know what a server has forgotten, so it leaves one alone until this age. By then, holders
- * whose locks vanished in a restart have reconnected and been told.
- */
-const SETTLING_TIME = 500;
-
 /** A real primary, with one connection for commands and one for notices. */
 export class NetworkServer implements Server {
   readonly address: string;
@@ -19,7 +13,6 @@ export class NetworkServer implements Server {
   private subscriber: Connection<Session> | undefined;
   /** Requests wait for the subscriber's first try, so that the first waiters are woken as promptly as the rest. */
   private subscriberTried = false;
-  private settling: NodeJS.Timeout | undefined;
   private primary: Primary | undefined;
   private readonly subscriptions = new Map<string, Subscription>();
   private readonly heard = new Set<string>();
@@ -43,7 +36,7 @@ export class NetworkServer implements Server {
   }
 
   get link(): Primary | undefined {
-    return this.subscriberTried && !this.settling ? this.commands.link : undefined;
+    return this.subscriberTried ? this.commands.link : undefined;
   }
 
   subscribe(channel: string, subscription: Subscription): void {
@@ -65,7 +58,6 @@ export class NetworkServer implements Server {
   }
 
   close(): void {
-    clearTimeout(this.settling);
     this.commands.close();
     this.subscriber?.close();
   }
@@ -78,7 +70,6 @@ export class NetworkServer implements Server {
     if (this.primary && this.primary.identity !== primary.identity) this.subscriber?.drop("the primary has changed");
     this.primary = primary;
     this.failure = undefined;
-    if (!this.subscriberTried || this.settling) this.letSettle(primary.startedBy + SETTLING_TIME - performance.now());
     if (primary.evictionPolicy) {
       this.events.warn(
         `Redis has maxmemory-policy ${primary.evictionPolicy}, so it may evict a held lock when memory is full and ` +
@@ -96,17 +87,6 @@ export class NetworkServer implements Server {
       },
     });
     this.events.changed();
-  }
-
-  private letSettle(delay: number): void {
-    clearTimeout(this.settling);
-    const settled = (): void => {
-      this.settling = undefined;
-      if (this.commands.link) this.failure = undefined;
-      this.events.changed();
-    };
-    this.settling = delay > 0 ? setTimeout(settled, delay) : undefined;
-    if (this.settling) this.failure = new Error("it has only just started");
   }
 
   private subscriberSettled(): void {

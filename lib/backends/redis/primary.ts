@@ -6,6 +6,8 @@ import { Disconnected, type Failed, type Session } from "./session.js";
 const INFO_LIFE = 1000;
 /** Sentinel promotes a replica before it tells clients, and the old primary sees only that the replica has left. */
 const PROMOTION_NOTICE = 2500;
+/** Nobody can know what a new server has forgotten. By this age, its former holders have reconnected and been told. */
+const SETTLING_TIME = 500;
 
 export interface PrimaryOptions extends Pick<BackendContext, "replicas" | "commandTimeout"> {
   readonly clustered: boolean;
@@ -41,8 +43,6 @@ export class Primary implements Link {
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
   /** The `maxmemory-policy`, if it can evict a lock. */
   readonly evictionPolicy: string | undefined;
-  /** The server's process has run since this instant at least. */
-  readonly startedBy: number;
   readonly inDoubtUntil: number;
   private followsReplicas: boolean;
   private hasReplicas = false;
@@ -76,13 +76,13 @@ export class Primary implements Link {
     this.publishCommand = options.clustered && !field(info, "redis_version")?.startsWith("6.") ? "SPUBLISH" : "PUBLISH";
     const policy = field(info, "maxmemory_policy");
     this.evictionPolicy = policy !== "noeviction" && field(info, "maxmemory") !== "0" ? policy : undefined;
-    this.startedBy = performance.now() - leastUptime(info);
     this.followsReplicas = options.replicas === "auto" && info !== "";
     this.noteReplicas(info);
     // These show that it has had a replica, but not when that left.
     const hadReplica = this.syncs !== 0 && field(info, "repl_backlog_active") === "1";
     const deserted = this.followsReplicas && hadReplica && !this.hasReplicas;
-    this.inDoubtUntil = deserted && this.viaSentinel ? performance.now() + PROMOTION_NOTICE : 0;
+    const doubt = deserted && this.viaSentinel ? PROMOTION_NOTICE : SETTLING_TIME - leastUptime(info);
+    this.inDoubtUntil = doubt > 0 ? performance.now() + doubt : 0;
   }
 
   get replicasNeeded(): number {

@@ -15,7 +15,7 @@ export interface Operation<Result = unknown> {
   readonly key: string;
   readonly subject: string;
   readonly resource: Resource | undefined;
-  /** Set on an attempt, which waits out a grace period. */
+  /** Set on an attempt. */
   readonly attempting: Claim | undefined;
   /** Its result counts only once replicas have it. */
   readonly grants: boolean;
@@ -29,6 +29,9 @@ export interface Operation<Result = unknown> {
   /** An earlier copy may have run. */
   resent: boolean;
 }
+
+/** The ping is that of `ready()`, after which a lock can be had at once. */
+export const waitsOutGrace = ({ attempting, name }: Operation): boolean => attempting !== undefined || name === "ping";
 
 const isPlainRelease = ({ name, argument }: Operation): boolean => name === "release" && argument === "";
 

@@ -6,7 +6,7 @@ export interface Link {
   readonly identity: string;
   /** How many replicas must have a grant before it counts. */
   readonly replicasNeeded: number;
-  /** It may just have been replaced as the primary, so nothing is granted before this instant. */
+  /** It has just started, or may just have been replaced as the primary, so nothing is granted before this instant. */
   readonly inDoubtUntil: number;
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
   /** Runs the script, and calls back later. The arguments start with the number of keys. */

@@ -1,7 +1,15 @@
 import type { BackendContext } from "../../backend.js";
 import { CoordinatorError } from "../../errors.js";
 import { deliver } from "./notices.js";
-import { appendRuns, failureOf, isGrant, type Operation, type Receipt, releasesFirst } from "./protocol.js";
+import {
+  appendRuns,
+  failureOf,
+  isGrant,
+  type Operation,
+  type Receipt,
+  releasesFirst,
+  waitsOutGrace,
+} from "./protocol.js";
 import { isRefusal, type Link, type Server, type Topology } from "./server.js";
 import { Disconnected } from "./session.js";
 
@@ -114,8 +122,8 @@ export class Shard {
     this.outbox = [];
     this.alone = operations.length === 1 && this.inFlight === 0;
     if (now < this.graceEnd) {
-      this.outbox = operations.filter((operation) => operation.attempting);
-      operations = operations.filter((operation) => !operation.attempting);
+      this.outbox = operations.filter(waitsOutGrace);
+      operations = operations.filter((operation) => !waitsOutGrace(operation));
       for (const operation of this.outbox) {
         // Once, or a server that keeps coming back as a new one would hold it up for ever.
         if (!operation.graced) operation.deadline = this.graceEnd + this.context.commandTimeout;
