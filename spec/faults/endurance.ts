@@ -24,7 +24,7 @@ export function outage(duration: number, watchdogTimeout: number, commandTimeout
     const [a, b] = await Promise.all(times(2, () => open(server.url, { watchdogTimeout, commandTimeout })));
     const hold = await a!.getLock("x").acquire();
     const patient = watch(b!.getLock("x").withLock(({ token }) => token));
-    await queued(a!.getLock("x"));
+    await queued(b!.getLock("x"));
     await server.kill();
 
     let refused = 0;

@@ -58,7 +58,9 @@ export function elsewhere<T>(fn: () => T | Promise<T>): Promise<T> {
 
 /** Resolves once exactly this many tasks wait for the primitive. */
 export async function queued(primitive: { inspect(): Promise<{ waiting: number }> }, tasks = 1): Promise<void> {
-  await until(async () => expect((await primitive.inspect()).waiting, "waiting tasks").to.equal(tasks));
+  const look = async () => expect((await primitive.inspect()).waiting, "waiting tasks").to.equal(tasks);
+  // A server may answer the first look before it has told the waiters themselves.
+  await until(() => look().then(look));
 }
 
 export function expectRising(tokens: number[]): void {

@@ -124,7 +124,7 @@ export class ZooKeeperServer {
   }
 
   /** Kills it if it runs, starts it on the same ports, and waits until it serves. It keeps its data unless wiped. */
-  async restart({ wipe = false } = {}): Promise<void> {
+  async restart({ wipe = false, tries = 3 } = {}): Promise<void> {
     await this.kill();
     if (wipe) rmSync(join(this.folder, "data", "version-2"), { recursive: true });
     const { java, classPath } = zooKeeperProgram();
@@ -132,12 +132,20 @@ export class ZooKeeperServer {
       "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
       "-Dorg.slf4j.simpleLogger.log.org.apache.zookeeper.server.NIOServerCnxn=error",
       "-Dzookeeper.preAllocSize=4096",
+      // Debian's version can corrupt its data when it catches up by transactions under load (ZOOKEEPER-4394).
+      "-Dzookeeper.forceSnapshotSync=true",
     ];
     // With no other servers in its configuration, this class runs a standalone server.
     const main = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", join(this.folder, "zoo.cfg")];
     const server = new Supervised(spawn(java, [...this.#jvm, ...properties, "-cp", classPath, ...main]));
     this.#server = server;
-    await until(async () => !server.running || (await this.role()), 60_000);
+    try {
+      await until(async () => !server.running || (await this.role()), 20_000);
+    } catch (cause) {
+      // One that rejoins under load may get stuck, for the same reason.
+      if (tries > 1) return this.restart({ tries: tries - 1 });
+      throw new Error(`ZooKeeper did not start:\n${server.output}`, { cause });
+    }
     if (!server.running) throw new Error(`ZooKeeper did not start:\n${server.output}`);
   }
 }

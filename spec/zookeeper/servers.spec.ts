@@ -125,7 +125,7 @@ describe("A ZooKeeper server", () => {
     for (const name of [names[0], names.at(-1)!]) await a.getLock(name).inspect();
     const hold = await a.getLock("x").acquire();
     const next = b.getLock("x").acquire();
-    await queued(a.getLock("x"));
+    await queued(b.getLock("x"));
     await server.restart();
     expect(await b.getLock(names[0]).tryLock()).to.equal(false);
     await hold.release();
@@ -178,8 +178,12 @@ describe("A ZooKeeper ensemble", () => {
     const [lock, pool] = [new Room(), new Room()];
     const tokens: number[] = [];
     let deadline = performance.now() + 40_000;
+    let rejoining: Promise<void> | undefined;
     async function repeat(work: () => Promise<unknown>): Promise<void> {
-      for (let round = 0; round < 20_000 && performance.now() < deadline; round++) await work();
+      for (let round = 0; round < 20_000 && performance.now() < deadline; round++) {
+        await work();
+        await rejoining;
+      }
     }
     const load = coordinators.flatMap((from) => [
       ...[from.getLock("x"), from.getLock("x"), from.getFairLock("x")].map((one) =>
@@ -194,12 +198,15 @@ describe("A ZooKeeper ensemble", () => {
       const leader = await ensemble.leader();
       await leader.kill();
       await progress();
-      await leader.restart();
+      // Before 3.9.3, a server that rejoins under load can crash over and over.
+      await (rejoining = leader.restart());
+      await progress();
       await (await ensemble.leader()).kill();
       await progress();
     } finally {
       deadline = 0;
-      await Promise.all([...load, ...ensemble.servers.map((server) => server.running || server.restart())]);
+      await Promise.all(load);
+      await Promise.all(ensemble.servers.map((server) => server.running || server.restart()));
     }
 
     expect(lost).to.eql([]);
@@ -207,10 +214,7 @@ describe("A ZooKeeper ensemble", () => {
     expect(pool.peak).to.be.at.most(2);
     expectRising(tokens);
     for (const hold of kept) await hold.release();
-    // No claim may be left. A name's empty node sometimes is, as docs/zookeeper.md says.
-    const claimsLeft = async () =>
-      (await runningOnZooKeeper(ensemble.servers).leftovers("load")).filter((path) => path.split("/").length > 3);
-    await until(async () => expect(await claimsLeft()).to.eql([]));
+    await until(async () => expect(await runningOnZooKeeper(ensemble.servers).leftovers("load")).to.eql([]));
   });
 
   it("keeps a hold through a stall of most of its timeout", async () => {
