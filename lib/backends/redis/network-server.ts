@@ -50,7 +50,7 @@ export class NetworkServer implements Server {
     this.heard.delete(channel);
     // A fresh session subscribes to what is wanted and nothing else.
     const session = this.subscriber?.link;
-    session?.call(this.sharded ? "sunsubscribe" : "unsubscribe", [channel]).catch((error) => session.end(error));
+    session?.call(this.sharded ? "sunsubscribe" : "unsubscribe", channel).catch((error) => session.end(error));
   }
 
   hears(channel: string): boolean {
@@ -95,10 +95,7 @@ export class NetworkServer implements Server {
   }
 
   private async listenToAll(session: Session): Promise<Session> {
-    const deliver = (channel: string, text: string): void => this.subscriptions.get(channel)?.message(text);
-    session.client.on("message", deliver).on("smessage", deliver);
-    // A server drops the subscriptions of a slot that it gives away.
-    session.client.on("moved", () => session.end(new Error("MOVED a channel's slot has moved")));
+    session.onMessage = (channel, text) => this.subscriptions.get(channel)?.message(text);
     const asked = new Set<Subscription>();
     for (;;) {
       const missing = [...this.subscriptions].filter(([, subscription]) => !asked.has(subscription));
@@ -110,7 +107,7 @@ export class NetworkServer implements Server {
 
   private async listen(session: Session, channel: string): Promise<void> {
     try {
-      await session.call(this.sharded ? "ssubscribe" : "subscribe", [channel]);
+      await session.call(this.sharded ? "ssubscribe" : "subscribe", channel);
     } catch (error) {
       if (!(error as Error).message.startsWith("NOPERM")) throw error;
       return this.events.warn(

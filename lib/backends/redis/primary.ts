@@ -56,7 +56,7 @@ export class Primary implements Link {
   static async greet(session: Session, options: PrimaryOptions): Promise<Primary> {
     const [info = "", sha] = await Promise.all([
       optional(session.call<string>("info")),
-      session.call<string>("script", ["LOAD", options.script]),
+      session.call<string>("script", "LOAD", options.script),
     ]);
     if (field(info, "loading") === "1") throw new Error("LOADING Redis is loading its data");
     if (field(info, "role") === "slave") throw new Error("READONLY it is a replica; connect to the primary");
@@ -81,7 +81,7 @@ export class Primary implements Link {
     // These show that it has had a replica, but not when that left.
     const hadReplica = this.syncs !== 0 && field(info, "repl_backlog_active") === "1";
     const deserted = this.followsReplicas && hadReplica && !this.hasReplicas;
-    const doubt = deserted && this.viaSentinel ? PROMOTION_NOTICE : SETTLING_TIME - leastUptime(info);
+    const doubt = deserted && this.session.viaSentinel ? PROMOTION_NOTICE : SETTLING_TIME - leastUptime(info);
     this.inDoubtUntil = doubt > 0 ? performance.now() + doubt : 0;
   }
 
@@ -97,9 +97,9 @@ export class Primary implements Link {
       void this.countReplicas();
       this.options.onBeat();
     }
-    this.session.send("evalsha", [this.sha, ...args], done, (error) => {
+    this.session.send(["evalsha", this.sha, ...args], done, (error) => {
       if (!error.message.startsWith("NOSCRIPT")) return failed(error);
-      this.session.call("script", ["LOAD", this.options.script]).then(() => failed(error), failed);
+      this.session.call("script", "LOAD", this.options.script).then(() => failed(error), failed);
     });
   }
 
@@ -117,21 +117,17 @@ export class Primary implements Link {
   }
 
   scan(cursor: string, pattern: string): Promise<[string, string[]]> {
-    return this.session.call("scan", [cursor, "MATCH", pattern, "COUNT", "1000"]);
+    return this.session.call("scan", cursor, "MATCH", pattern, "COUNT", "1000");
   }
 
   abandon(cause: Error): void {
     this.session.end(cause);
   }
 
-  private get viaSentinel(): boolean {
-    return Boolean(this.session.client.options.sentinels);
-  }
-
   private async waitForReplicas(): Promise<boolean> {
     const needed = this.replicasNeeded;
     const patience = Math.ceil(Math.min(this.options.commandTimeout / 4, 250));
-    const reply = this.session.call<number>("wait", [String(needed), String(patience)]);
+    const reply = this.session.call<number>("wait", String(needed), String(patience));
     const acknowledged = await (this.options.replicas === "auto" ? optional(reply) : reply);
     if (acknowledged === undefined) this.followsReplicas = false;
     else if (acknowledged >= needed) return true;
@@ -145,9 +141,8 @@ export class Primary implements Link {
     // If this fails, so does the script that goes with it.
     return new Promise((resolve) => {
       this.session.send(
-        "info",
-        [this.viaSentinel ? "default" : "replication"],
-        (info) => resolve(this.noteReplicas(info)),
+        ["info", this.session.viaSentinel ? "default" : "replication"],
+        (info: string) => resolve(this.noteReplicas(info)),
         () => resolve(),
       );
     });
@@ -159,7 +154,7 @@ export class Primary implements Link {
     const hadReplicas = this.hasReplicas || syncs !== (this.syncs ?? syncs);
     this.syncs = syncs;
     this.hasReplicas = /^slave\d+:.*state=online/m.test(info);
-    if (hadReplicas && !this.hasReplicas && this.viaSentinel) {
+    if (hadReplicas && !this.hasReplicas && this.session.viaSentinel) {
       this.expectsReplicaUntil = performance.now() + PROMOTION_NOTICE;
     }
   }

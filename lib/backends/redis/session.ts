@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { bareCopy } from "./client.js";
-import { sendDirectly } from "./direct.js";
+import { encode, takeOver } from "./wire.js";
 
 /** The connection ended before the reply came, so the command may or may not have run. */
 export class Disconnected extends Error {}
@@ -17,10 +17,18 @@ export function withoutSecrets(error: unknown): Error {
   return Object.assign(new Error(text), code && { code });
 }
 
+interface Pending {
+  readonly name: string | undefined;
+  done(reply: unknown): void;
+  readonly failed: Failed;
+}
+
 /** One connection, from its opening to its first fault. It ends when the server is silent for `timeout`. */
 export class Session {
-  readonly client: Redis;
-  private readonly pending: Failed[] = [];
+  /** Set it before subscribing. */
+  onMessage: ((channel: string, text: string) => void) | undefined;
+  private readonly client: Redis;
+  private readonly pending: Pending[] = [];
   private heardAt = 0;
   private watch: NodeJS.Timeout | undefined;
   private ended: Disconnected | undefined;
@@ -40,30 +48,39 @@ export class Session {
     return !this.ended;
   }
 
+  get viaSentinel(): boolean {
+    return Boolean(this.client.options.sentinels);
+  }
+
   async open(): Promise<void> {
     const { timeout } = this;
     // TLS and Sentinel take several round trips.
     this.timeout = Math.max(timeout, 1000);
-    await this.watched(this.client.connect());
+    await new Promise((done, failed) => {
+      this.expect({ name: undefined, done, failed });
+      const end = (error: Error): void => this.end(error);
+      takeOver(this.client, {
+        returnReply: (reply) => this.received(reply),
+        returnError: (error) => this.answered()?.failed(withoutSecrets(error)),
+        returnFatalError: end,
+      }).then(() => this.answered()?.done(undefined), end);
+    });
     this.timeout = timeout;
     clearTimeout(this.watch);
     this.watch = undefined;
   }
 
   /** Rejects with `Disconnected`, or with the server's own error. */
-  call<Reply>(command: string, args: string[] = []): Promise<Reply> {
-    return this.ended ? Promise.reject(this.ended) : this.watched(this.client.call(command, args) as Promise<Reply>);
+  call<Reply>(...command: string[]): Promise<Reply> {
+    return new Promise((done, failed) => this.send(command, done, failed));
   }
 
-  /** A quicker `call`, for a reply that is text. It calls back later, in the order of sending. */
-  send(command: string, args: string[], done: (reply: string) => void, failed: Failed): void {
+  /** A quicker `call`. It calls back later, in the order of sending, while the socket is being read. */
+  send<Reply>(command: string[], done: (reply: Reply) => void, failed: Failed): void {
     const { ended } = this;
     if (ended) return queueMicrotask(() => failed(ended));
-    this.track<Buffer>(
-      (resolve, reject) => sendDirectly(this.client, command, args, resolve, reject),
-      (reply) => done(reply.toString()),
-      failed,
-    );
+    this.client.stream.write(encode(command));
+    this.expect({ name: command[0], done, failed });
   }
 
   end(error: unknown): void {
@@ -75,38 +92,28 @@ export class Session {
     if (this.client.status !== "end") this.client.disconnect();
     const { ended } = this;
     // After `onEnd`, so that those who hear of it see that the link has gone.
-    for (const failed of this.pending.splice(0)) queueMicrotask(() => failed(ended));
+    for (const { failed } of this.pending.splice(0)) queueMicrotask(() => failed(ended));
     this.onEnd(cause);
   }
 
-  /** `start` sends a request, and calls one of its two arguments later. */
-  private track<Reply>(
-    start: (resolve: (reply: Reply) => void, reject: Failed) => unknown,
-    done: (reply: Reply) => void,
-    failed: Failed,
-  ): void {
-    start(
-      (reply) => this.heard(failed) && done(reply),
-      (error) => {
-        if (error.name !== "ReplyError") this.end(error);
-        else if (this.heard(failed)) failed(withoutSecrets(error));
-      },
-    );
-    if (this.pending.push(failed) === 1) this.heardAt = performance.now();
+  private expect(request: Pending): void {
+    if (this.pending.push(request) === 1) this.heardAt = performance.now();
     this.watch ??= setTimeout(this.suspect, this.timeout);
   }
 
-  private watched<Reply>(reply: Promise<Reply>): Promise<Reply> {
-    return new Promise((done, failed) => this.track((resolve, reject) => reply.then(resolve, reject), done, failed));
+  private received(reply: unknown): void {
+    if (this.ended) return;
+    const words = reply as [kind: string, channel: string, text: string];
+    const kind = this.onMessage && words[0];
+    if (kind === "message" || kind === "smessage") this.onMessage?.(words[1], words[2]);
+    // A server drops the subscriptions of a slot that it gives away.
+    else if (kind === "sunsubscribe" && this.pending[0]?.name !== kind) this.end(new Error("MOVED a channel's slot"));
+    else this.answered()?.done(reply);
   }
 
-  /** False if the session ended first. */
-  private heard(failed: Failed): boolean {
-    if (this.ended) return false;
-    if (this.pending[0] === failed) this.pending.shift();
-    else this.pending.splice(this.pending.indexOf(failed), 1);
-    if (this.pending.length > 0) this.heardAt = performance.now();
-    return true;
+  private answered(): Pending | undefined {
+    if (this.pending.length > 1) this.heardAt = performance.now();
+    return this.pending.shift();
   }
 
   private readonly suspect = (): void => {
