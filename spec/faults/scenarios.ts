@@ -3,7 +3,7 @@ import { Coordinator } from "lock-coordinator";
 import { TcpProxy } from "../support/proxy.js";
 import { RedisServer, type RedisServerOptions } from "../support/redis-server.js";
 import { leftoverKeys } from "../support/redis-stores.js";
-import { type Address, type Options, toTarget } from "../support/target.js";
+import { type Address, type Options, toTarget, untilReady } from "../support/target.js";
 import { until } from "../support/until.js";
 
 /** What a busy machine may add to a promised bound. */
@@ -47,7 +47,7 @@ export class Stage {
 
   readonly open = async (address: Address, options?: Options): Promise<Coordinator> => {
     const coordinator = this.create(toTarget(address), options);
-    await coordinator.ready();
+    await untilReady(coordinator);
     return coordinator;
   };
 

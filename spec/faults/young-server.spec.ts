@@ -15,10 +15,7 @@ describe("A coordinator made just after a restart with no data", () => {
       cleanUps.push(...servers.map((server) => () => server.kill()));
       const open = () => {
         const urls = servers.map(({ url }) => url);
-        const coordinator = new Coordinator(size === 1 ? urls[0]! : { quorum: urls }, {
-          watchdogTimeout: 600_000,
-          commandTimeout: 400,
-        });
+        const coordinator = new Coordinator(size === 1 ? urls[0]! : { quorum: urls }, { watchdogTimeout: 600_000 });
         cleanUps.push(() => coordinator.close({ timeout: 0 }));
         return coordinator;
       };

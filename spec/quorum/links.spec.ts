@@ -4,6 +4,7 @@ import { isFree, variantsFor } from "../contract/variants.js";
 import { aborted, expectCode, failsWith, failure, queued, watch } from "../support/expect.js";
 import type { TcpProxy } from "../support/proxy.js";
 import { describeOn } from "../support/specs.js";
+import { untilReady } from "../support/target.js";
 import { until } from "../support/until.js";
 import { quorum } from "./store.js";
 import { openOnAll, timed, typically, usingAll } from "./support.js";
@@ -85,7 +86,7 @@ describeOn(quorum, "Broken links", (spec) => {
         (error) => expectCode(error, "UNAVAILABLE"),
       );
     await until(() => proxies.every(({ commanders }) => commanders.some((link) => !stalled.includes(link))));
-    await coordinator.ready();
+    await untilReady(coordinator);
     await nothingLeft();
     const answered = Promise.all(stalled.map((link) => link.replies.next()));
     for (const link of stalled) link.heal();

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times, watch } from "../support/expect.js";
+import { untilReady } from "../support/target.js";
 import { until } from "../support/until.js";
 import { keptOn, onOwnServers, timed, typically } from "./support.js";
 
@@ -60,7 +61,7 @@ describe("A quorum with servers out", () => {
       const coordinator = open({ commandTimeout: 1500 });
       const lock = coordinator.getLock("x");
       await Promise.all([servers[0].kill(), servers[3].kill()]);
-      await coordinator.ready();
+      await untilReady(coordinator);
       await lock.withLock(() => {});
       await servers[4].kill();
       expect((await failsWith("UNAVAILABLE", lock.tryLock())).message).to.include("3 of 5");
@@ -73,7 +74,7 @@ describe("A quorum with servers out", () => {
       `tells holders and refuses callers after a ${fault} of two of three, and recovers`,
       onOwnServers(async ({ open }, servers) => {
         const coordinator = open({ watchdogTimeout: 1000, commandTimeout: 500 });
-        await coordinator.ready();
+        await untilReady(coordinator);
         const hold = await coordinator.getLock("x").acquire();
         const waiter = watch(coordinator.detached(() => coordinator.getLock("x").withLock(({ token }) => token)));
         await queued(coordinator.getLock("x"));

@@ -93,7 +93,8 @@ export const memory: Store = {
   title: "memory://",
   features: ["arrival order", "counters", "redisson"],
   async start() {
-    const access = (namespace: string) => ({ address: `memory://${namespace}` });
+    // One name for all, since each name compiles the script, which stalls the specs that run beside it.
+    const access = (prefix: string) => ({ address: "memory://specs", options: { prefix } });
     return {
       access,
       proxied: () => Promise.reject(new Error("memory:// has no connection to put a proxy in.")),

@@ -25,8 +25,7 @@ export function describeOn(store: Store, title: string, define: (spec: Specs) =>
         spec.outcome = World.run(running!, spec.body);
         spec.outcome.catch(() => {});
         // Starting all in one turn would stall the event loop for longer than their short leases allow.
-        // A store in this process also compiles its script for each.
-        await new Promise((resolve) => setTimeout(resolve, store.features.includes("network") ? 25 : 250));
+        await new Promise((resolve) => setTimeout(resolve, 25));
       }
     }
 

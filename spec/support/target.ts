@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type * as IORedis from "ioredis";
 import { Coordinator } from "lock-coordinator";
+import { until } from "./until.js";
 
 type Target = ConstructorParameters<typeof Coordinator>[0];
 
@@ -33,4 +34,9 @@ export function toTarget(address: Address): Target {
 
 export function openCoordinator(access: Access, options?: Options): Coordinator {
   return new Coordinator(toTarget(access.address), { ...access.options, ...options });
+}
+
+/** On a busy machine, connecting can take longer than the short `commandTimeout` of a spec. */
+export async function untilReady(coordinator: Coordinator): Promise<void> {
+  await until(() => coordinator.ready().then(() => true));
 }

@@ -4,7 +4,7 @@ import type { Coordinator } from "lock-coordinator";
 import { Child, type ChildOptions } from "./child.js";
 import type { TcpProxy } from "./proxy.js";
 import type { RunningStore } from "./store.js";
-import { type Access, openCoordinator, type Options } from "./target.js";
+import { type Access, openCoordinator, type Options, untilReady } from "./target.js";
 import { until } from "./until.js";
 
 /** One spec's namespace in a store, and all that it opens there. Its members may be destructured. */
@@ -60,7 +60,7 @@ export class World {
     const { proxies, ...access } = await this.#store.proxied(this.namespace);
     for (const proxy of proxies) this.#cleanUps.push(() => proxy.stop());
     const coordinator = this.open(options, access);
-    await coordinator.ready();
+    await untilReady(coordinator);
     return { coordinator, proxies };
   };
 
