@@ -136,6 +136,8 @@ export interface Backend {
   readonly tokensPerMs: number;
   readonly counters: Counters | undefined;
   readonly offers?: Offers;
+  /** The store's time stands still during an outage, so a claim must be withdrawn however long that takes. */
+  readonly keepsClaimsWhileDown?: true;
 
   /** Resolves once requests can be served. May be called again after it rejected. */
   ready(): Promise<void>;

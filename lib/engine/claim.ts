@@ -68,6 +68,7 @@ export class Claim implements BackendClaim {
         return done(outcome);
       },
       (error: unknown) => {
+        if (engine.backend.keepsClaimsWhileDown && !engine.backend.isConnected(this.resource)) giveUpAt = undefined;
         // By then the store has dropped it by itself.
         giveUpAt ??= now() + 2 * Math.max(this.lease, engine.watchdogTimeout);
         if (hasCode(error, "UNAVAILABLE") && !engine.finishing && now() < giveUpAt) {

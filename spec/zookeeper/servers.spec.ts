@@ -133,6 +133,17 @@ describe("A ZooKeeper server", () => {
     await all.release();
   });
 
+  it("may keep a session through a long outage, and is then relieved of its lost holds", async () => {
+    const watchdogTimeout = 2000;
+    const lock = open(`${server.url}/long`, { watchdogTimeout, commandTimeout: 500 }).getLock("x");
+    const hold = await until(() => lock.acquire());
+    await server.kill();
+    await aborted(hold.signal);
+    await sleep(2 * watchdogTimeout + 2000);
+    await server.restart();
+    expect(await open(`${server.url}/long`).getLock("x").tryLock(10_000)).to.equal(true);
+  });
+
   for (const wipe of [false, true]) {
     it(`may be down past the session's end and come back ${wipe ? "with no" : "with its"} data`, async () => {
       const [a, b] = times(2, () => open(`${server.url}/outage-${wipe}`, { watchdogTimeout: 4000 }));
@@ -146,7 +157,8 @@ describe("A ZooKeeper server", () => {
       await server.kill();
       await failsWith("UNAVAILABLE", b.getLock("other").tryLock());
       expectCode(await aborted(hold.signal), "LOCK_LOST");
-      await server.restart({ wipe });
+      // Members that were renewed last may outlive the outage.
+      await Promise.all([failsWith("LOCK_LOST", hold.release()), server.restart({ wipe })]);
       expect(await waiters).not.to.include(false);
       await a.getLock("other").withLock(() => {});
     });

@@ -17,6 +17,7 @@ export function createZooKeeperBackend(url: string, context: BackendContext): Ba
     features: new Set(["arrival order", "counters"]),
     tokensPerMs: 0,
     counters: changes,
+    keepsClaimsWhileDown: true,
 
     ready: () => session.run(async () => {}),
     isConnected: () => session.link !== undefined,
