@@ -1,22 +1,19 @@
 // The guardian's process. It starts the command itself, so that there is no moment in which the command runs unwatched.
 import type { Failure } from "./failure.js";
-import { type Order, PASSED_ON, type Report } from "./guardian.js";
-import { type Command, Job } from "./job.js";
-
-// A lease that is being renewed has two thirds of its length left at least. The command is gone within half of it.
-const watchdog = Number(process.argv[2]);
-const PATIENCE = watchdog * 0.4;
-const GRACE = watchdog * 0.1;
+import { type Assignment, type Order, PASSED_ON, type Report } from "./guardian.js";
+import { Job } from "./job.js";
 
 let job: Job | undefined;
 let silence: NodeJS.Timeout | undefined;
 
 const report = (news: Report): void => void process.send?.(news, () => {});
-const takeOver = (): void => void job?.stop(GRACE);
 
-function start(command: Command, env: NodeJS.ProcessEnv): void {
+function begin({ command, env, lease }: Assignment): void {
   job = new Job(command, env);
-  silence = setTimeout(takeOver, PATIENCE).unref();
+  // A lease that is being renewed has two thirds of its length left at least. The command is gone within half of it.
+  const takeOver = (): void => void job?.stop(lease * 0.1);
+  silence = setTimeout(takeOver, lease * 0.4).unref();
+  process.on("disconnect", takeOver);
   report({ group: job.group });
   job.ending().then(
     (ending) => report({ ending }),
@@ -24,13 +21,12 @@ function start(command: Command, env: NodeJS.ProcessEnv): void {
   );
 }
 
-process.on("message", ({ command, env = {}, signal, stopWithin }: Order) => {
+process.on("message", ({ start, signal, stopWithin }: Order) => {
   silence?.refresh();
-  if (command) start(command, env);
+  if (start) begin(start);
   if (signal) job?.signal(signal);
   if (stopWithin !== undefined) void job?.stop(stopWithin);
 });
-process.on("disconnect", takeOver);
 // A service manager signals every process of a service at once, and the command may take a while to end.
 for (const signal of PASSED_ON) process.on(signal, () => {});
 report({});

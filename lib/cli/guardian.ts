@@ -8,10 +8,15 @@ import { type Command, type Ending, signalGroup } from "./job.js";
 
 export const PASSED_ON = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"] as const;
 
+export interface Assignment {
+  command: Command;
+  env: NodeJS.ProcessEnv;
+  lease: number;
+}
+
 /** Any order, even an empty one, is a heartbeat. */
 export interface Order {
-  command?: Command;
-  env?: NodeJS.ProcessEnv;
+  start?: Assignment;
   signal?: NodeJS.Signals;
   stopWithin?: number;
 }
@@ -28,8 +33,8 @@ export class Guardian {
   readonly #died: Promise<never>;
   #group: number | undefined;
 
-  constructor(private readonly watchdog: number) {
-    this.#process = fork(join(__dirname, "guardian.cjs"), [String(watchdog)], {
+  constructor() {
+    this.#process = fork(join(__dirname, "guardian.cjs"), {
       detached: true,
       execArgv: [],
       env: { ...process.env, NODE_OPTIONS: "" },
@@ -48,7 +53,7 @@ export class Guardian {
   }
 
   /** How the command ended, once its whole group has. */
-  async run(command: Command, env: NodeJS.ProcessEnv): Promise<Ending> {
+  async run(start: Assignment): Promise<Ending> {
     const ended = new Promise<Ending>((resolve, reject) => {
       this.#process.on("message", ({ group, ending, failure }: Report) => {
         this.#group = group;
@@ -56,8 +61,8 @@ export class Guardian {
         else if (ending !== undefined) resolve(ending);
       });
     });
-    this.tell({ command, env });
-    const heartbeat = setInterval(() => this.tell({}), this.watchdog / 20);
+    this.tell({ start });
+    const heartbeat = setInterval(() => this.tell({}), start.lease / 20);
     try {
       return await Promise.race([ended, this.#died]);
     } finally {

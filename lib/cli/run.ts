@@ -14,39 +14,46 @@ export interface RunOptions {
 }
 
 /** Half of the notice that a holder is given before its lease can end. */
-const defaultKillAfter = (watchdog: number): number => Math.min(watchdog / 10, 20 + watchdog / 200);
+const defaultKillAfter = (lease: number): number => Math.min(lease / 10, 20 + lease / 200);
 
 /** Holds the lock or a permit while the command runs. */
 export async function run(
   coordinator: Coordinator,
   name: string,
   command: Command,
-  { wait, watchdog, killAfter = defaultKillAfter(watchdog), permits, kind, label = basename(command[0]) }: RunOptions,
+  { wait, watchdog, killAfter, permits, kind, label = basename(command[0]) }: RunOptions,
 ): Promise<Ending> {
   if (process.platform === "win32") throw new Failure("run needs process groups, which Windows does not have.");
+  const primitive =
+    permits === undefined
+      ? coordinator.getLock(name, { interop: kind === "redisson" ? kind : undefined })
+      : coordinator.getSemaphore(name, { permits });
   const interruption = new AbortController();
-  const guardian = new Guardian(watchdog);
+  const guardian = new Guardian();
   let started = false;
   for (const signal of PASSED_ON) {
     process.on(signal, () => (started ? guardian.tell({ signal }) : interruption.abort(signal)));
   }
 
-  function underHold(hold: Hold): Promise<Ending> {
+  async function underHold(hold: Hold): Promise<Ending> {
+    // ZooKeeper may grant less than was asked for.
+    const { holders } = await primitive.inspect();
+    const lease = Math.min(watchdog, holders.find(({ token }) => token === hold.token)?.expiresIn ?? watchdog);
     interruption.signal.throwIfAborted();
     hold.signal.throwIfAborted();
     // Ctrl-Z would stop the renewals, and not the command.
     process.on("SIGTSTP", () => {}).on("SIGWINCH", () => guardian.tell({ signal: "SIGWINCH" }));
-    hold.signal.addEventListener("abort", () => guardian.tell({ stopWithin: killAfter }));
+    hold.signal.addEventListener("abort", () => guardian.tell({ stopWithin: killAfter ?? defaultKillAfter(lease) }));
     started = true;
-    return guardian.run(command, { ...process.env, COORDINATOR_TOKEN: String(hold.token) });
+    return guardian.run({ command, env: { ...process.env, COORDINATOR_TOKEN: String(hold.token) }, lease });
   }
 
   const options = { wait, label, signal: interruption.signal };
   try {
     await guardian.ready();
-    if (permits !== undefined) return await coordinator.getSemaphore(name, { permits }).withPermit(underHold, options);
-    const interop = kind === "redisson" ? kind : undefined;
-    return await coordinator.getLock(name, { interop }).withLock(underHold, options);
+    return await ("withLock" in primitive
+      ? primitive.withLock(underHold, options)
+      : primitive.withPermit(underHold, options));
   } catch (error) {
     if (interruption.signal.aborted) return interruption.signal.reason;
     if (statusOf(error) === Status.BUSY && wait === 0) {

@@ -6,7 +6,7 @@ import { LOOPBACK } from "../support/ports.js";
 import { startCluster, startSentinel } from "../support/redis-groups.js";
 import type { RedisServer } from "../support/redis-server.js";
 import { ZooKeeperServer } from "../support/zookeeper-server.js";
-import { Cli } from "./support.js";
+import { Cli, isAlive } from "./support.js";
 
 interface Store {
   /** How a program names it, and how the command line does. */
@@ -95,3 +95,18 @@ for (const [title, start] of Object.entries(STORES)) {
     }
   });
 }
+
+describe("lock-coordinator run on a ZooKeeper that grants a shorter session", () => {
+  it("has ended a frozen run's command before the next holder enters", async () => {
+    const server = await ZooKeeperServer.start({ config: { forceSync: "no", maxSessionTimeout: 4000 } });
+    const cli = new Cli(["--url", server.url, "run", "x", "--", "sh", "-c", "echo $$; exec sleep 50"]);
+    try {
+      await using coordinator = new Coordinator(server.url);
+      const [pid] = await cli.printed(/\d+/);
+      cli.freeze();
+      expect(await coordinator.getLock("x").withLock(() => isAlive(pid))).to.equal(false);
+    } finally {
+      await Promise.all([cli.kill(), server.kill()]);
+    }
+  });
+});
