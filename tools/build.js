@@ -3,14 +3,9 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { build } from "esbuild";
+import { assembleLua } from "./lua.js";
 
 const read = (path) => readFileSync(path, "utf8");
-
-function assembleLua(name) {
-  return read(`scripts-lua/${name}.lua`)
-    .replace(/^ *--@include (\S+)$/gm, (_, included) => assembleLua(included))
-    .replace(/^\s*(--.*\n)?/gm, "");
-}
 
 writeFileSync(
   "lib/backends/redis/lua.generated.ts",
