@@ -8,8 +8,9 @@ import { collect, failsWith, queued } from "../support/expect.js";
 import { freePort, LOOPBACK } from "../support/ports.js";
 import { scratchFolder } from "../support/processes.js";
 import { startReplicated, startSentinel } from "../support/redis-groups.js";
+import { timed } from "../support/until.js";
 import { expectNothingDenied, extraFor, leastUser, RULE } from "./acl.js";
-import { callsOf, type Stage, scenarios, timed } from "./scenarios.js";
+import { type Stage, scenarios } from "./scenarios.js";
 import { expectPushedWakeUp, useEverything } from "./workout.js";
 
 const REDISSON = "Redisson's lock `shared`";
@@ -68,7 +69,7 @@ scenarios("Redis, the user that docs/redis.md describes", (scenario) => {
     await expectPushedWakeUp(primary, a, b);
     await Promise.all([a.close(), b.close()]);
     await expectNothingDenied(primary);
-    expect(await callsOf(primary, "wait")).to.be.above(0);
+    expect(await primary.callsOf("wait")).to.be.above(0);
     expect(warnings).to.eql([]);
   });
 

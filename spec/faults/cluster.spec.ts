@@ -6,7 +6,7 @@ import type { RedisServer } from "../support/redis-server.js";
 import { clusterAddress } from "../support/redis-stores.js";
 import { until } from "../support/until.js";
 import { expectNothingDenied, leastUser } from "./acl.js";
-import { callsOf, isBefore7, nothingLeft, Stage } from "./scenarios.js";
+import { isBefore7, nothingLeft, Stage } from "./scenarios.js";
 import { expectExclusionThrough, holdAndQueue, useEverything } from "./workout.js";
 
 /** Enough for every primary to have some. */
@@ -91,7 +91,7 @@ describe("Redis Cluster", () => {
     const heard = async (server: RedisServer) => /publish\w*_received:[1-9]/.test(await server.call("CLUSTER", "INFO"));
     if (await isBefore7(home!)) await until(() => heard(others[0]!));
     else {
-      expect([await callsOf(home!, "spublish"), await callsOf(home!, "publish")]).to.eql([1, 0]);
+      expect([await home!.callsOf("spublish"), await home!.callsOf("publish")]).to.eql([1, 0]);
       expect(await Promise.all(others.map(heard))).to.eql([false, false]);
     }
   });

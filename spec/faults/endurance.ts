@@ -4,8 +4,8 @@ import { expect } from "chai";
 import type { Coordinator } from "lock-coordinator";
 import { aborted, expectCode, failsWith, queued, times, watch } from "../support/expect.js";
 import type { RedisServer } from "../support/redis-server.js";
-import { until } from "../support/until.js";
-import { nothingLeft, Stage, timed } from "./scenarios.js";
+import { timed, until } from "../support/until.js";
+import { nothingLeft, Stage } from "./scenarios.js";
 
 const KB = 1024;
 const nothing = () => {};

@@ -7,7 +7,7 @@ import { TcpProxy } from "../support/proxy.js";
 import { startReplicated, untilReplicating } from "../support/redis-groups.js";
 import type { RedisServer } from "../support/redis-server.js";
 import { until } from "../support/until.js";
-import { callsOf, isBefore7, nothingLeft, scenarios } from "./scenarios.js";
+import { isBefore7, nothingLeft, scenarios } from "./scenarios.js";
 import { useEverything } from "./workout.js";
 
 const patient = { commandTimeout: 30_000 };
@@ -16,8 +16,8 @@ const following = ({ host, port }: { host: string; port: number }) => ({ args: [
 
 /** Resolves once a coordinator has asked in vain for an acknowledgement, and has asked again. */
 async function askedAgain(primary: RedisServer): Promise<void> {
-  const before = await callsOf(primary, "wait");
-  await until(async () => (await callsOf(primary, "wait")) > before + 1);
+  const before = await primary.callsOf("wait");
+  await until(async () => (await primary.callsOf("wait")) > before + 1);
 }
 
 scenarios("Redis, replicas", (scenario) => {
@@ -60,10 +60,10 @@ scenarios("Redis, replicas", (scenario) => {
   scenario("tells a holder whose renewals reach the primary alone", async ({ own, open }) => {
     const { primary, replicas } = await own(startReplicated());
     const hold = await (await open(primary.url, { watchdogTimeout: WATCHDOG })).getLock("x").acquire();
-    const before = await callsOf(primary, "wait");
+    const before = await primary.callsOf("wait");
     replicas[0]!.freeze();
     expectCode(await aborted(hold.signal), "LOCK_LOST");
-    expect(await callsOf(primary, "wait")).to.be.above(before);
+    expect(await primary.callsOf("wait")).to.be.above(before);
     await nothingLeft(primary);
   });
 
@@ -80,18 +80,18 @@ scenarios("Redis, replicas", (scenario) => {
     const primary = await redis();
     const a = await open(primary.url);
     const replica = await redis(following(primary));
-    await until(async () => (await isFree(a.getLock("x"))) && (await callsOf(primary, "wait")) > 0);
+    await until(async () => (await isFree(a.getLock("x"))) && (await primary.callsOf("wait")) > 0);
     await replica.kill();
     expect(await isFree(a.getLock("x"))).to.equal(true);
-    const waits = await callsOf(primary, "wait");
+    const waits = await primary.callsOf("wait");
     expect(await isFree(a.getLock("x"))).to.equal(true);
-    expect(await callsOf(primary, "wait")).to.equal(waits);
+    expect(await primary.callsOf("wait")).to.equal(waits);
   });
 
   scenario("sends no WAIT to a server with no replicas", async ({ redis, open }) => {
     const server = await redis();
     await useEverything(await open(server.url), await open(server.url));
-    expect(await callsOf(server, "wait")).to.equal(0);
+    expect(await server.callsOf("wait")).to.equal(0);
   });
 
   for (const command of ["WAIT", "INFO"]) {
@@ -101,7 +101,7 @@ scenarios("Redis, replicas", (scenario) => {
       replicas[0]!.freeze();
       const url = primary.url.replace("//", "//app:secret@");
       await useEverything(await open(url), await open(url));
-      expect([await callsOf(primary, "wait"), warnings]).to.eql([0, []]);
+      expect([await primary.callsOf("wait"), warnings]).to.eql([0, []]);
     });
   }
 
@@ -109,7 +109,7 @@ scenarios("Redis, replicas", (scenario) => {
     const { primary, replicas } = await own(startReplicated());
     replicas[0]!.freeze();
     await useEverything(await open(primary.url, { replicas: 0 }), await open(primary.url, { replicas: 0 }));
-    expect(await callsOf(primary, "wait")).to.equal(0);
+    expect(await primary.callsOf("wait")).to.equal(0);
   });
 
   scenario("grants nothing with replicas: 2 until there are two", async ({ own, redis, open }) => {

@@ -6,7 +6,7 @@ import { aborted, expectCode, expectRising, failsWith, failure, queued, Room, wa
 import type { Link, TcpProxy } from "../support/proxy.js";
 import type { Specs } from "../support/specs.js";
 import { until } from "../support/until.js";
-import { callsOf, nothingLeft, type Scenario, scenarios } from "./scenarios.js";
+import { nothingLeft, type Scenario, scenarios } from "./scenarios.js";
 
 const variants = [
   ...variantsFor({ has: () => true } as unknown as Specs),
@@ -223,9 +223,9 @@ scenarios("Redis, faulty replies", (scenario) => {
     expect(await a.getLock("x").withLock(() => (proxy.refuse(), "done"))).to.equal("done");
     proxy.heal();
     await nothingLeft(server);
-    const scripts = await callsOf(server, "evalsha");
+    const scripts = await server.callsOf("evalsha");
     await sleep(1200);
-    expect(await callsOf(server, "evalsha"), "requests once all is released").to.equal(scripts);
+    expect(await server.callsOf("evalsha"), "requests once all is released").to.equal(scripts);
   });
 });
 

@@ -91,17 +91,6 @@ export async function nothingLeft(...servers: RedisServer[]): Promise<void> {
   });
 }
 
-/** How often the server has run a command, in scripts or not. */
-export async function callsOf(server: RedisServer, command: string): Promise<number> {
-  return Number(/calls=(\d+)/.exec((await server.info("commandstats"))[`cmdstat_${command}`] ?? "")?.[1] ?? 0);
-}
-
 export async function isBefore7(server: RedisServer): Promise<boolean> {
   return (await server.info("server")).redis_version!.startsWith("6.");
-}
-
-export async function timed(event: Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await event;
-  return performance.now() - start;
 }

@@ -5,8 +5,8 @@ import { failsWith, times } from "../support/expect.js";
 import { startSentinel } from "../support/redis-groups.js";
 import { sentinelAddress } from "../support/redis-stores.js";
 import { toTarget } from "../support/target.js";
-import { until } from "../support/until.js";
-import { nothingLeft, scenarios, timed } from "./scenarios.js";
+import { timed, until } from "../support/until.js";
+import { nothingLeft, scenarios } from "./scenarios.js";
 import { expectExclusionThrough, holdAndQueue } from "./workout.js";
 
 scenarios("Redis Sentinel", (scenario) => {

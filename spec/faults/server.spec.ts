@@ -3,8 +3,8 @@ import { expect } from "chai";
 import { isFree } from "../contract/variants.js";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times, watch } from "../support/expect.js";
 import { freePort } from "../support/ports.js";
-import { until } from "../support/until.js";
-import { nothingLeft, scenarios, SLACK, timed } from "./scenarios.js";
+import { timed, until } from "../support/until.js";
+import { nothingLeft, scenarios, SLACK } from "./scenarios.js";
 
 const nothing = () => {};
 

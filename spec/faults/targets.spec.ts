@@ -8,8 +8,8 @@ import { failsWith } from "../support/expect.js";
 import { freePort, LOOPBACK } from "../support/ports.js";
 import { scratchFolder } from "../support/processes.js";
 import { startReplicated } from "../support/redis-groups.js";
-import { until } from "../support/until.js";
-import { scenarios, SLACK, timed } from "./scenarios.js";
+import { timed, until } from "../support/until.js";
+import { scenarios, SLACK } from "./scenarios.js";
 import { expectPushedWakeUp, useEverything } from "./workout.js";
 
 const SECRET = "hunter2";

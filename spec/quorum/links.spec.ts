@@ -5,9 +5,9 @@ import { aborted, expectCode, failsWith, failure, queued, watch } from "../suppo
 import type { TcpProxy } from "../support/proxy.js";
 import { describeOn } from "../support/specs.js";
 import { untilReady } from "../support/target.js";
-import { until } from "../support/until.js";
+import { timed, until } from "../support/until.js";
 import { quorum } from "./store.js";
-import { openOnAll, timed, typically, usingAll } from "./support.js";
+import { openOnAll, typically, usingAll } from "./support.js";
 
 /** Lets the next such operation run on each server, and breaks the connection in place of its reply. */
 function loseReplies(proxies: TcpProxy[], operation: string): Promise<unknown> {

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times, watch } from "../support/expect.js";
 import { untilReady } from "../support/target.js";
-import { until } from "../support/until.js";
-import { keptOn, onOwnServers, timed, typically } from "./support.js";
+import { timed, until } from "../support/until.js";
+import { keptOn, onOwnServers, typically } from "./support.js";
 
 describe("A quorum with servers out", () => {
   for (const fault of ["kill", "freeze"] as const) {

@@ -2,7 +2,8 @@ import { expect } from "chai";
 import { aborted, expectCode, expectRising, failsWith, queued, times } from "../support/expect.js";
 import type { RedisServer } from "../support/redis-server.js";
 import type { World } from "../support/world.js";
-import { keptOn, onOwnServers, timed } from "./support.js";
+import { timed } from "../support/until.js";
+import { keptOn, onOwnServers } from "./support.js";
 
 /** A holder that is on A and B alone, and hears nothing more. */
 async function cutOffHolder(world: World, servers: RedisServer[], take: (coordinator) => Promise<{ token: number }>) {

@@ -41,16 +41,6 @@ export async function keptOn(servers: RedisServer[], key: string, expected: numb
   await until(async () => expect(await Promise.all(servers.map((one) => one.call("EXISTS", key)))).to.eql(expected));
 }
 
-export async function scriptCalls(server: RedisServer): Promise<number> {
-  return Number(/calls=(\d+)/.exec((await server.info("commandstats")).cmdstat_evalsha ?? "")?.[1] ?? 0);
-}
-
-export async function timed(action: () => Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await action();
-  return performance.now() - start;
-}
-
 /** The middle of five tries, so that one stall of a busy machine decides nothing. */
 export async function typically(measure: (round: number) => Promise<number>): Promise<number> {
   const times: number[] = [];

@@ -3,7 +3,7 @@ import { expect } from "chai";
 import { expectRising, failsWith, gate, queued, Room, times, watch } from "../support/expect.js";
 import { until } from "../support/until.js";
 import type { World } from "../support/world.js";
-import { keptOn, onOwnServers, openOnAll, scriptCalls } from "./support.js";
+import { keptOn, onOwnServers, openOnAll } from "./support.js";
 
 /** Three coordinators, of which each gets its request to a different server first. */
 async function splitThreeWays<Result>(world: World, ask: (coordinator) => Promise<Result>): Promise<Result[]> {
@@ -111,7 +111,7 @@ describe("A quorum's votes", () => {
         }),
       );
       expectRising(tokens);
-      expect(await scriptCalls(servers[0])).to.be.below(tokens.length / 2);
+      expect(await servers[0].callsOf("evalsha")).to.be.below(tokens.length / 2);
     }),
   );
 
@@ -137,9 +137,9 @@ describe("A quorum's votes", () => {
         ...times(100, () => b.getSemaphore("x", { permits: 1 }).withPermit(() => nextTurn())),
       ];
       await queued(a.getSemaphore("x", { permits: 1 }), 100);
-      const [before, start] = [await scriptCalls(servers[0]), performance.now()];
+      const [before, start] = [await servers[0].callsOf("evalsha"), performance.now()];
       await sleep(2000);
-      const calls = (await scriptCalls(servers[0])) - before;
+      const calls = (await servers[0].callsOf("evalsha")) - before;
       expect(calls).to.be.at.most(2 * Math.ceil((performance.now() - start) / 1000));
       await Promise.all([permit, ...holds].map((hold) => hold.release()));
       // At one a second, a hundred would outlast the spec.
@@ -157,9 +157,9 @@ describe("A quorum's votes", () => {
       const waiter = watch(b.getLock("x").withLock(() => leave.opened));
       await queued(coordinator.getLock("x"));
       await keptOn(servers, `${namespace}:lock:x`, [1, 1, 0]);
-      const before = await scriptCalls(servers[2]);
+      const before = await servers[2].callsOf("evalsha");
       await sleep(500);
-      expect((await scriptCalls(servers[2])) - before).to.be.below(10);
+      expect((await servers[2].callsOf("evalsha")) - before).to.be.below(10);
       leave.open();
       await hold.release();
       await waiter.promise;
@@ -175,7 +175,7 @@ describe("A quorum's votes", () => {
       for (const server of servers) {
         await until(async () => expect(await server.call("KEYS", "*")).to.eql([`${namespace}:quorum`]));
         expect(await server.call("PUBSUB", "CHANNELS")).to.have.length(1);
-        expect(await scriptCalls(server)).to.be.below(1000);
+        expect(await server.callsOf("evalsha")).to.be.below(1000);
       }
     }),
   );

@@ -73,6 +73,11 @@ export class RedisServer {
     return Object.fromEntries([...lines].map(([, field, value]) => [field, value]));
   }
 
+  /** How often it has run a command, in scripts or not. */
+  async callsOf(command: string): Promise<number> {
+    return Number(/calls=(\d+)/.exec((await this.info("commandstats"))[`cmdstat_${command}`] ?? "")?.[1] ?? 0);
+  }
+
   /** An orderly shutdown. */
   stop(): Promise<void> {
     return this.#server.kill("SIGTERM");

@@ -22,3 +22,10 @@ export async function until<T>(condition: () => T | Promise<T>, timeout = 15_000
 export function machineTime(): number {
   return Number(process.hrtime.bigint()) / 1e6;
 }
+
+/** How long a promise takes to resolve from now, or a function from its call. */
+export async function timed(action: Promise<unknown> | (() => Promise<unknown>)): Promise<number> {
+  const start = performance.now();
+  await (typeof action === "function" ? action() : action);
+  return performance.now() - start;
+}

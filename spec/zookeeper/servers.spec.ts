@@ -218,7 +218,7 @@ describe("A ZooKeeper ensemble", () => {
     } finally {
       deadline = 0;
       await Promise.all(load);
-      await Promise.all(ensemble.servers.map((server) => server.running || server.restart()));
+      await Promise.all(ensemble.servers.filter(({ running }) => !running).map((server) => server.restart()));
     }
 
     expect(lost).to.eql([]);
