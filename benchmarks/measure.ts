@@ -54,7 +54,7 @@ async function warmUp(scenario: Scenario, contender: Contender, ms: number): Pro
   // First, so that what is compiled next covers the branches that only a slow hand-off takes.
   if (handOff) await run(scenario, contender, 3 * ms);
   const busy = handOff ? { ...quick, stock: true, rests: true } : quick;
-  if (!(await run(busy, contender, Math.max(8, 2 * processes) * ms)).stalled || java) return;
+  if (!(await run(busy, contender, 16 * ms)).stalled || java) return;
   // Its processes have been replaced, and must not be measured cold.
   stalledIn.add(attempt);
   console.error(`${library} stalled in its warm-up, and is warmed up without contention.`);

@@ -119,8 +119,8 @@ const COSTS = `\
 | workload | what is in the way |
 | --- | --- |
 | \`sequential\`, \`stock-wide\` | Nothing can be batched. A grant is a script that reads the clock and stores a fencing token, where redis-semaphore sends a bare \`SET\`, and each hold gets a lease and an owner. |
-| \`hand-off\` | Waking two idle processes, Redis and then the waiter, is much of the time for every library. The waiter also writes its lease's extension before it enters, so that a frozen one blocks nobody for long. |
-| \`stock\`, \`stock-read-write\` | The lock changes process every few milliseconds, where a polling peer or Redisson leaves it with one while the rest starve. |
+| \`hand-off\` | Waking two idle processes, Redis and then the waiter, is much of the time for every library. The waiter also writes its lease's extension before it enters, so that a frozen one blocks nobody for long. The round trip that a hand-off saves shows in \`hand-off-1ms\`. |
+| \`stock\`, \`stock-read-write\` | The lock changes process after every slice or write, where a polling peer or Redisson leaves it with one while the rest starve. |
 | \`hot-semaphore\` | Permits go in order of arrival, so each passes through Redis, and is unused for that long. |
 | 100,000 held locks | Renewals travel in batches, but each lease has a deadline and a result of its own. |
 | \`sequential-quorum\` | Every server runs a script that checks its own age and stores the token. |`;

@@ -116,6 +116,7 @@ const GROUPS: Record<Scenario["group"], Record<string, Shape>> = {
     "hot-4096": { ...hot, tasks: 1024, alone: true },
     "spread-long-names": { ...spread, nameBytes: 500 },
     "sequential-1ms": { ...sequential, delayed: true },
+    "hand-off-1ms": { ...handOff, delayed: true },
     "spread-1ms": { ...spread, delayed: true },
     "spread-replica": { ...spread, store: "replica" },
     "stock-replica": { ...stock, store: "replica" },

@@ -14,7 +14,7 @@ import { now, Schedule } from "./schedule.js";
 import { Waiter } from "./waiter.js";
 
 /** A lane keeps the lock for this many round trips, so that handing it on costs a small part of the time. */
-const SLICE = { roundTrips: 40, shortest: 10, longest: 50 };
+const SLICE = { roundTrips: 40, shortest: 20, longest: 50 };
 
 let engines = 0;
 

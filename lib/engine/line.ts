@@ -18,7 +18,7 @@ export function nextCheck(time: number): number {
 export class Line implements Timed {
   dueAt = 0;
   slot = -1;
-  /** A turn has as many checks as fill one request, so that thousands take few. */
+  /** 2,048 checks make one of the schedule's turns, and fill one Redis request. So thousands take few requests. */
   readonly weight = 3 / 16;
   readonly bids = new Queue<Bid>();
 
