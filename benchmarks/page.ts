@@ -135,7 +135,7 @@ export function writePage(results: Results): void {
 measured on ${setup.Machine}.`,
     `\`\`\`sh
 npm run bench                    # the core workloads and the Node peers, about 6 minutes
-npm run bench -- --all           # everything, about 25 minutes; needs Maven and JDK 17
+npm run bench -- --all           # everything, about 30 minutes; needs Maven and JDK 17
 npm run bench -- spread hot --only ours --profile --stats
 npm run bench -- --help
 \`\`\``,
