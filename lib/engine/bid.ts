@@ -14,8 +14,6 @@ const CONFIRMATIONS = 5;
 export class Bid {
   private attempting: Promise<boolean> | undefined;
   private attemptAgain = false;
-  /** A grant that overtook the reply to an attempt. */
-  private pushed: Grant | undefined;
   private revoked = false;
   private lateGrants = 0;
   private ended = false;
@@ -55,10 +53,8 @@ export class Bid {
   }
 
   granted(grant: Grant, time = now()): void {
-    if (this.attempting) {
-      this.pushed = grant;
-      return;
-    }
+    // A grant that overtook a reply is confirmed, never kept: that reply may come from a server that has since lost it.
+    if (this.attempting) return void this.attempt();
     const lease = Math.min(grant.lease, grant.provisional ? Infinity : this.claim.lease);
     const left = grant.since + lease - safetyMargin(lease, this.lane.engine) - time;
     // A grant that has lost much of its lease on the way is confirmed, so that the lease counts from the entry.
@@ -74,7 +70,6 @@ export class Bid {
 
   /** The grant that is on its way, if any, is void. */
   revoke(): void {
-    this.pushed = undefined;
     this.revoked = this.attempting !== undefined;
     void this.attempt();
   }
@@ -85,9 +80,9 @@ export class Bid {
   }
 
   private answered(verdict: Verdict, askedAt: number): boolean {
-    const { pushed, attemptAgain, revoked } = this;
+    const { attemptAgain, revoked } = this;
     const time = now();
-    this.attempting = this.pushed = undefined;
+    this.attempting = undefined;
     this.attemptAgain = this.revoked = false;
     this.lane.engine.noteRoundTrip(time - askedAt);
     if (verdict.status === "busy") {
@@ -101,16 +96,14 @@ export class Bid {
       if (verdict.joined || !this.line) this.joinLine();
       this.line?.checkWithin(verdict.retryIn);
       this.lane.queued();
-      if (this.ended) return verdict.joined;
-      if (pushed) this.granted(pushed, time);
-      else if (attemptAgain) void this.attempt();
+      if (attemptAgain && !this.ended) void this.attempt();
       return verdict.joined;
     }
     return true;
   }
 
   private failed(error: unknown): boolean {
-    this.attempting = this.pushed = undefined;
+    this.attempting = undefined;
     this.attemptAgain = this.revoked = false;
     if (this.ended) this.claim.giveBack();
     else this.lane.failed(error);

@@ -246,6 +246,25 @@ async function contend(a: Coordinator, b: Coordinator, over: () => boolean, insi
   expectRising(tokens);
 }
 
+scenarios("Redis, a grant that overtakes a reply", (scenario) => {
+  scenario("is not entered on after the server has lost it", async ({ proxied }) => {
+    const { server, proxy, a, b } = await proxied({ commandTimeout: 30_000 });
+    const first = await b.getLock("x").acquire();
+    const entry = watch(a.getLock("x").withLock(() => {}));
+    await queued(a.getLock("x"));
+    const link = commandsOf(proxy);
+    await link.replies.next(/queued/, () => link.replies.hold());
+    await Promise.all([proxy.subscribers[0].replies.next(/granted/), first.release()]);
+    await server.call("FLUSHALL");
+    const second = await b.getLock("x").acquire();
+    link.heal();
+    await until(async () => entry.settled || (await b.getLock("x").inspect()).waiting);
+    expect(entry.settled).to.equal(false);
+    await second.release();
+    await entry.promise;
+  });
+});
+
 // One at a time: a lock is offered only within a few milliseconds of its grant.
 scenarios(
   "Redis, faulty replies on a hot lock",
