@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, failsWith, failure, queued, watch } from "../support/expect.js";
 import { until } from "../support/until.js";
@@ -23,6 +24,29 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
     expect((await world.a.getLock("x").inspect()).holders[0].token).to.equal(hold.token);
     await hold.release();
     await world.nothingLeft();
+  });
+
+  spec.slow("does not enter on a proof of its session that arrives after the session's end", async (world) => {
+    const watchdogTimeout = 4000;
+    const { coordinator, proxy } = await flaky(world, { watchdogTimeout, commandTimeout: 30_000 });
+    const [link] = proxy.links;
+    const asked = link.requests.next(CONTENDER, () => link.replies.hold());
+    const entry = watch(coordinator.getLock("x").withLock(({ token }) => token));
+    await asked;
+    link.requests.hold();
+    // Late enough for the grant to need a proof, whose reply is then held back.
+    await sleep(watchdogTimeout * 0.55);
+    link.replies.pass();
+    await sleep(100);
+    link.replies.hold();
+    link.requests.pass();
+    link.requests.hold();
+    const heir = await world.a.getLock("x").acquire();
+    link.heal();
+    await queued(world.a.getLock("x"));
+    expect(entry.settled).to.equal(false);
+    await heir.release();
+    expect(await entry.promise).to.be.above(heir.token);
   });
 
   spec("keeps its place in the queue when a create's reply is lost", async (world) => {

@@ -59,8 +59,10 @@ export class Keeper {
   }
 
   grant({ token, spareTokens }: Ticket): Grant {
-    const since = performance.now();
-    const lease = Math.max(1, Math.floor(this.#session.sureUntil - since));
+    const { sureUntil } = this.#session;
+    // After a stall, the proof may itself be out of date. The grant then lies in the past, and the engine confirms it.
+    const since = Math.min(performance.now(), sureUntil - 1);
+    const lease = Math.floor(sureUntil - since) || 1;
     return { status: "granted", token, since, lease, spareTokens, provisional: false };
   }
 
