@@ -1,5 +1,5 @@
 // ioredis opens a connection: it finds the primary, and does TLS and AUTH. After that we use its socket ourselves, since
-// what it does for each command and each reply would be a fifth of a hand-off's time, and of a batch's.
+// what it does for each command, argument and reply would slow every batch and every hand-off.
 import type { Redis } from "ioredis";
 
 const lengthLines: string[] = [];
