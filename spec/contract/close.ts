@@ -12,6 +12,7 @@ import {
   watch,
 } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, SLACK } from "../support/timing.js";
 import { isFree, variantsFor } from "./variants.js";
 
 export function closeSpecs(spec: Specs): void {
@@ -143,12 +144,12 @@ export function closeSpecs(spec: Specs): void {
   if (spec.has("network")) {
     spec.slow("ends while the store is silent", async ({ openProxied, keepsData }) => {
       keepsData();
-      const { coordinator, proxies } = await openProxied({ commandTimeout: 1000 });
+      const { coordinator, proxies } = await openProxied({ commandTimeout: BRIEF });
       const hold = await coordinator.getLock("x").acquire();
       for (const proxy of proxies) proxy.silence();
       const start = performance.now();
       await coordinator.close({ timeout: 100 });
-      expect(performance.now() - start).to.be.below(6000);
+      expect(performance.now() - start).to.be.below(4 * BRIEF + SLACK);
       expect(hold.signal.aborted).to.equal(true);
     });
   }

@@ -12,8 +12,8 @@ import {
   times,
 } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
-import { WATCHDOG } from "./variants.js";
 
 const election = (coordinator) => coordinator.getLeaderElection("scheduler");
 

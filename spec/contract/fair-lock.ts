@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { elsewhere, failsWith, gate, queued, times } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { WATCHDOG } from "../support/timing.js";
 import { Arrivals } from "./queueing.js";
 import { isFree } from "./variants.js";
 
@@ -63,12 +64,11 @@ export function fairLockSpecs(spec: Specs): void {
   });
 
   spec.slow("keeps its waiters' order for ten watchdog periods", async ({ open }) => {
-    const watchdogTimeout = 1000;
-    const [holder, ...waiters] = times(4, () => open({ watchdogTimeout }).getFairLock("x"));
+    const [holder, ...waiters] = times(4, () => open({ watchdogTimeout: WATCHDOG }).getFairLock("x"));
     const hold = await holder.acquire();
     const arrivals = new Arrivals(holder);
     for (const [index, waiter] of waiters.entries()) await arrivals.add(`${index}`, waiter);
-    await sleep(10 * watchdogTimeout);
+    await sleep(10 * WATCHDOG);
     expect(arrivals.entered).to.eql([]);
     await hold.release();
     expect(await arrivals.order()).to.eql(["0", "1", "2"]);

@@ -7,8 +7,9 @@ import { TimeUnit } from "lock-coordinator";
 import { aborted, elsewhere, expectRising, failsWith, failure, queued, times } from "../support/expect.js";
 import { LOOPBACK } from "../support/ports.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
-import { isFree, WATCHDOG } from "./variants.js";
+import { isFree } from "./variants.js";
 
 const HOUR = 3_600_000;
 
@@ -143,7 +144,7 @@ export function lockSpecs(spec: Specs): void {
     });
 
     spec.slow("gives the callback's outcome when the release fails too", async (world) => {
-      const { coordinator, proxies } = await world.openProxied({ commandTimeout: 1000 });
+      const { coordinator, proxies } = await world.openProxied({ commandTimeout: BRIEF });
       const problem = new Error("card declined");
       const outcome = coordinator.getLock("y").withLock(async () => {
         const inner = coordinator.getLock("x").withLock(() => {
@@ -171,7 +172,7 @@ export function lockSpecs(spec: Specs): void {
 
   spec.slow("leaves the next task's hold alone when the last one unlocks too late", async ({ a, b }) => {
     const lock = a.getLock("x");
-    await lock.lock(700);
+    await lock.lock(BRIEF);
     const next = await elsewhere(() => lock.lock());
     expect((await failsWith("LOCK_LOST", lock.unlock())).primitive).to.equal("x");
     expect(await isFree(b.getLock("x"))).to.equal(false);
@@ -182,7 +183,7 @@ export function lockSpecs(spec: Specs): void {
     const lock = a.getLock("x");
     const tokens: number[] = [];
     for (let round = 0; round < 3; round++) {
-      const hold = await lock.lock(700);
+      const hold = await lock.lock(BRIEF);
       expect(lock.getHoldCount()).to.equal(1);
       tokens.push(hold.token);
       await aborted(hold.signal);

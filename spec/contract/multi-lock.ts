@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, failsWith, queued, Room, times } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, SLACK } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { isFree } from "./variants.js";
 
@@ -99,18 +100,18 @@ export function multiLockSpecs(spec: Specs): void {
     await sleep(3000);
     await first.release();
     expect(await attempt).to.equal(false);
-    expect(performance.now() - start).to.be.within(3999, 6500);
+    expect(performance.now() - start).to.be.within(3999, 4500 + SLACK);
   });
 
   spec.slow("counts a fixed lease from when it has all its members", async ({ a, b }) => {
     const blocker = await b.getLock("y").acquire();
-    const waiter = a.getMultiLock("x", "y").acquire({ lease: 1500 });
+    const waiter = a.getMultiLock("x", "y").acquire({ lease: BRIEF });
     await queued(a.getLock("y"));
-    await sleep(2000);
+    await sleep(BRIEF + 500);
     const releasedAt = performance.now();
     await blocker.release();
     await aborted((await waiter).signal);
-    expect(performance.now() - releasedAt).to.be.above(1200);
+    expect(performance.now() - releasedAt).to.be.above(0.8 * BRIEF);
     await until(async () => !(await locked(b, "x", "y")).includes(true));
   });
 

@@ -4,13 +4,11 @@ import { TimeUnit } from "lock-coordinator";
 import type { Child } from "../support/child.js";
 import { failure, queued, times, watch } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, SLACK, WATCHDOG } from "../support/timing.js";
 import { machineTime, until } from "../support/until.js";
 import { isFree } from "./variants.js";
 
-// Many processes start at once here, so leases are longer than in the other specs.
-const watchdogTimeout = 3000;
-/** What a busy machine may add to a promised bound. */
-const SLACK = 2000;
+const watchdogTimeout = WATCHDOG;
 const DEAD_WAITER_COST = 3000;
 
 /** Has the child wait for a lock, report "entered" and keep it. */
@@ -168,11 +166,13 @@ export function processFaultSpecs(spec: Specs): void {
 
   spec.slow("a callback that blocks past its lease is not reported as a success", async ({ child }) => {
     const worker = await child({ watchdogTimeout });
-    const code = await worker.run(({ coordinator, block }) =>
-      coordinator
-        .getLock("x")
-        .withLock(() => block(1500), { lease: 1000 })
-        .catch((error) => error.code),
+    const code = await worker.run(
+      ({ coordinator, block }, lease) =>
+        coordinator
+          .getLock("x")
+          .withLock(() => block(lease + 500), { lease })
+          .catch((error) => error.code),
+      BRIEF,
     );
     expect(code).to.equal("LOCK_LOST");
   });
@@ -208,7 +208,7 @@ export function processFaultSpecs(spec: Specs): void {
   });
 
   spec.slow("a process with a fast clock and a short watchdog evicts nobody", async ({ a, b, child }) => {
-    const skewed = await child({ clockSkew: 60_000, watchdogTimeout: 2000 });
+    const skewed = await child({ clockSkew: 60_000, watchdogTimeout });
     const holds = [await a.getLock("x").acquire(), await a.getSemaphore("x", { permits: 1 }).acquire()];
     const got = await skewed.run(({ coordinator }) =>
       Promise.all([

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, elsewhere, expectCode, failsWith, queued, Room, times, watch } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { Arrivals } from "./queueing.js";
-import { isFree, WATCHDOG } from "./variants.js";
+import { isFree } from "./variants.js";
 
 const read = (coordinator) => coordinator.getReadWriteLock("doc").readLock();
 const write = (coordinator) => coordinator.getReadWriteLock("doc").writeLock();
@@ -143,7 +144,7 @@ export function readWriteLockSpecs(spec: Specs): void {
 
   spec.slow("gives each reader a lease of its own", async ({ a, b, open }) => {
     const steady = await read(open({ watchdogTimeout: WATCHDOG })).acquire();
-    const brief = await read(a).acquire({ lease: 700 });
+    const brief = await read(a).acquire({ lease: BRIEF });
     const writer = watch(write(b).withLock(() => {}));
     expectCode(await aborted(brief.signal), "LOCK_LOST");
     await sleep(2 * WATCHDOG);

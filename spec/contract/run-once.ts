@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, failsWith, failure, gate, mustNotRun, times } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
-import { WATCHDOG } from "./variants.js";
 
 const remember = 60_000;
 

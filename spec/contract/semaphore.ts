@@ -3,6 +3,7 @@ import { expect } from "chai";
 import { TimeUnit } from "lock-coordinator";
 import { aborted, elsewhere, failsWith, gate, queued, Room, times, watch } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { Arrivals } from "./queueing.js";
 
@@ -172,7 +173,7 @@ function storedLimitSpecs(spec: Specs): void {
   spec.slow("fails a waiter that the lowered limit can never admit, and serves the next", async (world) => {
     const { a, b, c } = world;
     world.keepsData();
-    const hold = await pool(a, 3).acquire({ lease: 1500 });
+    const hold = await pool(a, 3).acquire({ lease: 2 * BRIEF });
     const large = failsWith("INVALID_ARGUMENT", pool(b, 3).acquire({ permits: 3, wait: 15_000 }));
     await queued(pool(a));
     const small = pool(c, 3).withPermit(() => "entered", { wait: 15_000 });

@@ -2,9 +2,6 @@ import type { Coordinator } from "lock-coordinator";
 import type { Specs } from "../support/specs.js";
 import type { Feature } from "../support/store.js";
 
-/** Long enough to be renewed in time on a busy machine. */
-export const WATCHDOG = 1500;
-
 /** One way to get something that admits a single holder. */
 export interface Variant {
   title: string;

@@ -1,10 +1,11 @@
 import { expect } from "chai";
 import { failure, times } from "../support/expect.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { bytesPerWaiter, CROWDS, freshNames, outage, timeOutCost } from "./endurance.js";
 
 // One at a time, since they weigh the heap.
 describe("Redis, endurance in small", () => {
-  it("gives typed errors throughout an outage, and then recovers", () => outage(2000, 1500, 500));
+  it("gives typed errors throughout an outage, and then recovers", () => outage(WATCHDOG, WATCHDOG, BRIEF));
 
   it("keeps nothing for names that were used once", () => freshNames(7500, 0));
 

@@ -1,11 +1,12 @@
 import { expect } from "chai";
 import type { Hold } from "lock-coordinator";
-import { isFree, WATCHDOG } from "../contract/variants.js";
+import { isFree } from "../contract/variants.js";
 import { aborted, expectCode, failsWith, queued, watch } from "../support/expect.js";
 import { freePort } from "../support/ports.js";
 import { TcpProxy } from "../support/proxy.js";
 import { startReplicated, untilReplicating } from "../support/redis-groups.js";
 import type { RedisServer } from "../support/redis-server.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { isBefore7, nothingLeft, scenarios } from "./scenarios.js";
 import { useEverything } from "./workout.js";
@@ -69,7 +70,7 @@ scenarios("Redis, replicas", (scenario) => {
 
   scenario("gives back a grant that no replica acknowledges", async ({ own, open }) => {
     const { primary, replicas } = await own(startReplicated());
-    const a = await open(primary.url, { commandTimeout: 1500, watchdogTimeout: 600_000 });
+    const a = await open(primary.url, { commandTimeout: BRIEF, watchdogTimeout: 600_000 });
     replicas[0]!.freeze();
     const { message } = await failsWith("UNAVAILABLE", a.getLock("x").acquire());
     expect(message).to.match(/replicas? acknowledged/);
@@ -114,7 +115,7 @@ scenarios("Redis, replicas", (scenario) => {
 
   scenario("grants nothing with replicas: 2 until there are two", async ({ own, redis, open }) => {
     const { primary } = await own(startReplicated());
-    const a = await open(primary.url, { replicas: 2, commandTimeout: 1500 });
+    const a = await open(primary.url, { replicas: 2, commandTimeout: BRIEF });
     expect((await failsWith("UNAVAILABLE", a.getLock("x").tryLock())).message).to.match(/fewer than 2 replicas/);
     const second = await redis(following(primary));
     await untilReplicating(primary, 2);
@@ -132,7 +133,7 @@ scenarios("Redis, replicas", (scenario) => {
 
   scenario("names NOREPLICAS under min-replicas-to-write, except on Redis 6, and recovers", async ({ redis, open }) => {
     const primary = await redis();
-    const a = await open(primary.url, { commandTimeout: 1500 });
+    const a = await open(primary.url, { commandTimeout: BRIEF });
     await primary.call("CONFIG", "SET", "min-replicas-to-write", 1);
     // Redis 6 does not hold scripts to this setting.
     if (await isBefore7(primary)) return void expect(await isFree(a.getLock("x"))).to.equal(true);

@@ -1,10 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import type { Coordinator } from "lock-coordinator";
-import { isFree, variantsFor, WATCHDOG } from "../contract/variants.js";
-import { aborted, expectCode, expectRising, failsWith, failure, queued, Room, watch } from "../support/expect.js";
+import { isFree, variantsFor } from "../contract/variants.js";
+import {
+  aborted,
+  expectCode,
+  expectRising,
+  failsWith,
+  failure,
+  isTold,
+  queued,
+  Room,
+  watch,
+} from "../support/expect.js";
 import type { Link, TcpProxy } from "../support/proxy.js";
 import type { Specs } from "../support/specs.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { nothingLeft, type Scenario, scenarios } from "./scenarios.js";
 
@@ -62,7 +73,7 @@ scenarios("Redis, faulty replies to every kind of lock", (add) => {
       // A multi-lock takes its members under the watchdog's lease.
       const { server, proxy, a, b } = await proxied({ commandTimeout: 30_000, watchdogTimeout: WATCHDOG });
       const granted = commandsOf(proxy).replies.next(/granted/, () => proxy.holdReplies());
-      const late = watch<{ token: number; release() }>(get(a).acquire({ lease: 1000 }));
+      const late = watch<{ token: number; release() }>(get(a).acquire({ lease: BRIEF }));
       await granted;
       const rival = await get(b).acquire();
       proxy.heal();
@@ -80,7 +91,7 @@ scenarios("Redis, faulty replies to every kind of lock", (add) => {
       const { signal } = hold;
       proxy.silence();
       await get(b).acquire();
-      expect(signal.aborted).to.equal(true);
+      expect(await isTold(signal)).to.equal(true);
       expectCode(signal.reason, "LOCK_LOST");
       proxy.heal();
       await failsWith("LOCK_LOST", hold.release());
@@ -88,7 +99,7 @@ scenarios("Redis, faulty replies to every kind of lock", (add) => {
     });
 
     scenario("refuses a request that arrives on an abandoned connection after its withdrawal", async ({ proxied }) => {
-      const { server, proxy, a, b } = await proxied({ commandTimeout: 1000 });
+      const { server, proxy, a, b } = await proxied({ commandTimeout: BRIEF });
       const abandoned = commandsOf(proxy);
       abandoned.silence();
       await failsWith("UNAVAILABLE", get(a).acquire());
@@ -199,8 +210,8 @@ scenarios("Redis, faulty replies", (scenario) => {
       b
         .getReadWriteLock("x")
         .writeLock()
-        .withLock(() => reading.aborted),
-      b.getLeaderElection("x").run(() => leading.aborted),
+        .withLock(() => isTold(reading)),
+      b.getLeaderElection("x").run(() => isTold(leading)),
     ]);
     expect(told).to.eql([true, true]);
     stop.abort();
@@ -208,18 +219,18 @@ scenarios("Redis, faulty replies", (scenario) => {
   });
 
   scenario("keeps a lock when one renewal fails and the next works", async ({ proxied }) => {
-    const { server, proxy, a, b } = await proxied({ watchdogTimeout: 3000, commandTimeout: 500 });
+    const { server, proxy, a, b } = await proxied({ watchdogTimeout: 2 * WATCHDOG, commandTimeout: BRIEF });
     const hold = await a.getLock("x").acquire();
     // The silent connection is noticed and replaced.
     commandsOf(proxy).silence();
-    expect(await b.getLock("x").tryLock(4000)).to.equal(false);
+    expect(await b.getLock("x").tryLock(2.5 * WATCHDOG)).to.equal(false);
     expect(hold.signal.aborted).to.equal(false);
     await hold.release();
     await nothingLeft(server);
   });
 
   scenario("finishes in the background a release that could not be sent", async ({ proxied }) => {
-    const { server, proxy, a } = await proxied({ commandTimeout: 500, watchdogTimeout: 60_000 });
+    const { server, proxy, a } = await proxied({ commandTimeout: BRIEF, watchdogTimeout: 60_000 });
     expect(await a.getLock("x").withLock(() => (proxy.refuse(), "done"))).to.equal("done");
     proxy.heal();
     await nothingLeft(server);

@@ -6,9 +6,6 @@ import { leftoverKeys } from "../support/redis-stores.js";
 import { type Address, type Options, toTarget, untilReady } from "../support/target.js";
 import { until } from "../support/until.js";
 
-/** What a busy machine may add to a promised bound. */
-export const SLACK = 2000;
-
 /** The servers and coordinators of one scenario, which ends them all. Its members may be destructured. */
 export class Stage {
   readonly warnings: string[] = [];

@@ -5,6 +5,7 @@ import { failsWith, times } from "../support/expect.js";
 import { startSentinel } from "../support/redis-groups.js";
 import { sentinelAddress } from "../support/redis-stores.js";
 import { toTarget } from "../support/target.js";
+import { BRIEF, WATCHDOG } from "../support/timing.js";
 import { timed, until } from "../support/until.js";
 import { nothingLeft, scenarios } from "./scenarios.js";
 import { expectExclusionThrough, holdAndQueue } from "./workout.js";
@@ -15,7 +16,7 @@ scenarios("Redis Sentinel", (scenario) => {
     ["freezes", "freeze"],
   ] as const) {
     scenario(`keeps holds and waiters when the primary ${fate} and is replaced`, async ({ own, open }) => {
-      const group = await own(startSentinel({ downAfter: 2000 }));
+      const group = await own(startSentinel({ downAfter: WATCHDOG }));
       const [a, b] = await Promise.all(times(2, () => open(sentinelAddress(group), { watchdogTimeout: 60_000 })));
       const expectSurvival = await holdAndQueue(a!, b!);
       const old = await group.primary();
@@ -73,7 +74,7 @@ scenarios("Redis Sentinel", (scenario) => {
 
   scenario("names the sentinels when they do not know the primary's name", async ({ own, create }) => {
     const group = await own(startSentinel({ downAfter: 60_000 }));
-    const lost = create(toTarget(sentinelAddress({ ...group, name: "typo" })), { commandTimeout: 1000 });
+    const lost = create(toTarget(sentinelAddress({ ...group, name: "typo" })), { commandTimeout: BRIEF });
     const { message } = await failsWith("UNAVAILABLE", lost.ready());
     expect(message).to.include('"typo"').and.include(`${group.sentinels[0]!.port}`);
   });

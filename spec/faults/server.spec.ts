@@ -3,29 +3,29 @@ import { expect } from "chai";
 import { isFree } from "../contract/variants.js";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times, watch } from "../support/expect.js";
 import { freePort } from "../support/ports.js";
+import { BRIEF, SLACK, typically, WATCHDOG } from "../support/timing.js";
 import { timed, until } from "../support/until.js";
-import { nothingLeft, scenarios, SLACK } from "./scenarios.js";
+import { nothingLeft, scenarios } from "./scenarios.js";
 
 const nothing = () => {};
 
 scenarios("Redis, the subscriber connection", (scenario) => {
   scenario("wakes a waiter whose subscriber was killed just before the release", async ({ proxied }) => {
     const { proxy, a, b } = await proxied();
-    const delays: number[] = [];
-    for (let round = 0; round < 5; round++) {
+    const delay = await typically(async () => {
       const hold = await b.getLock("x").acquire();
       const entered = a.getLock("x").withLock(nothing);
       await queued(b.getLock("x"));
       (await until(() => proxy.subscribers[0])).cut();
       await hold.release();
-      delays.push(await timed(entered));
-    }
+      return timed(entered);
+    });
     // Waiting for the once-a-second check would take most of a second in every round but the first.
-    expect(delays.sort((x, y) => x - y)[2]).to.be.below(500);
+    expect(delay).to.be.below(500);
   });
 
   scenario("replaces a silent subscriber, and its waiter keeps its place", async ({ proxied }) => {
-    const { server, proxy, a, b } = await proxied({ commandTimeout: 1000 });
+    const { server, proxy, a, b } = await proxied({ commandTimeout: BRIEF });
     const hold = await b.getFairLock("x").acquire();
     const order: string[] = [];
     const first = a.getFairLock("x").withLock(() => order.push("first"));
@@ -67,7 +67,7 @@ scenarios("Redis, a server that forgets", (scenario) => {
 
   scenario("tells a holder whose key was deleted, and does not take the lock again", async ({ redis, open }) => {
     const server = await redis();
-    const a = await open(server.url, { watchdogTimeout: 3000 });
+    const a = await open(server.url, { watchdogTimeout: WATCHDOG });
     const holds = [await a.getLock("x").acquire(), await a.getSemaphore("x", { permits: 2 }).acquire()];
     await server.call("FLUSHALL");
     for (const { signal } of holds) expect(String(await aborted(signal))).to.match(/no longer in the store/);
@@ -146,7 +146,7 @@ scenarios("Redis, a server that refuses", (scenario) => {
 
   scenario("renews, hands on and releases when memory is full", async ({ redis, open }) => {
     const server = await redis();
-    const [a, b] = await Promise.all(times(2, () => open(server.url, { watchdogTimeout: 3000 })));
+    const [a, b] = await Promise.all(times(2, () => open(server.url, { watchdogTimeout: WATCHDOG })));
     const holds = [
       await a!.getLock("alone").acquire(),
       await a!.getLock("x").acquire(),
@@ -160,7 +160,7 @@ scenarios("Redis, a server that refuses", (scenario) => {
     expect(await server.call("SET", "data", "1").catch(String)).to.match(/OOM/);
     await server.call("CLIENT", "KILL", "TYPE", "normal");
     await server.call("SCRIPT", "FLUSH");
-    await sleep(3500);
+    await sleep(WATCHDOG + 500);
     for (const hold of holds) await hold.release();
     await waiter;
     expect(await isFree(a!.getLock("new"))).to.equal(true);
@@ -171,7 +171,7 @@ scenarios("Redis, a server that refuses", (scenario) => {
     scenario(`names READONLY while it is a replica, and recovers (${info})`, async ({ redis, open }) => {
       const server = await redis();
       await server.call("ACL", "SETUSER", "default", info);
-      const a = await open(server.url, { commandTimeout: 1500 });
+      const a = await open(server.url, { commandTimeout: BRIEF });
       const hold = await a.getLock("held").acquire();
       await server.call("REPLICAOF", server.host, await freePort());
       const refused = watch(failsWith("UNAVAILABLE", a.getLock("x").acquire()));

@@ -8,8 +8,9 @@ import { failsWith } from "../support/expect.js";
 import { freePort, LOOPBACK } from "../support/ports.js";
 import { scratchFolder } from "../support/processes.js";
 import { startReplicated } from "../support/redis-groups.js";
+import { BRIEF, SLACK } from "../support/timing.js";
 import { timed, until } from "../support/until.js";
-import { scenarios, SLACK } from "./scenarios.js";
+import { scenarios } from "./scenarios.js";
 import { expectPushedWakeUp, useEverything } from "./workout.js";
 
 const SECRET = "hunter2";
@@ -117,7 +118,7 @@ scenarios("Redis, a target that cannot work", (scenario) => {
   scenario("says that a server is a replica, or a Cluster node", async ({ redis, own, create }) => {
     const [replica] = (await own(startReplicated())).replicas;
     const node = await redis({ args: ["--cluster-enabled", "yes"] });
-    expect((await failsWith("UNAVAILABLE", create(replica!.url, { commandTimeout: 1500 }).ready())).message).to.match(
+    expect((await failsWith("UNAVAILABLE", create(replica!.url, { commandTimeout: BRIEF }).ready())).message).to.match(
       /replica.*primary/,
     );
     expect((await failsWith("UNAVAILABLE", create(node.url).ready())).message).to.match(/pass an ioredis Cluster/);

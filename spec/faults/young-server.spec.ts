@@ -1,24 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
-import { Coordinator } from "lock-coordinator";
-import { RedisServer } from "../support/redis-server.js";
+import { times } from "../support/expect.js";
+import { scenarios } from "./scenarios.js";
 
-describe("A coordinator made just after a restart with no data", () => {
-  const cleanUps: (() => unknown)[] = [];
-  afterEach(async () => {
-    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-  });
-
-  for (const size of [1, 3]) {
-    it(`grants nothing until holders have had time to be told, on ${size === 1 ? "Redis" : "a quorum"}`, async () => {
-      const servers = await Promise.all(Array.from({ length: size }, () => RedisServer.start()));
-      cleanUps.push(...servers.map((server) => () => server.kill()));
-      const open = () => {
-        const urls = servers.map(({ url }) => url);
-        const coordinator = new Coordinator(size === 1 ? urls[0]! : { quorum: urls }, { watchdogTimeout: 600_000 });
-        cleanUps.push(() => coordinator.close({ timeout: 0 }));
-        return coordinator;
-      };
+scenarios("A coordinator made just after a restart with no data", (scenario) => {
+  for (const [store, size] of Object.entries({ Redis: 1, "a quorum": 3 })) {
+    scenario(`grants nothing until holders have had time to be told, on ${store}`, async ({ redis, create }) => {
+      const servers = await Promise.all(times(size, () => redis()));
+      const urls = servers.map(({ url }) => url);
+      const open = () => create(size === 1 ? urls[0]! : { quorum: urls }, { watchdogTimeout: 600_000 });
       const { signal } = await open().getLock("x").acquire();
       await Promise.all(servers.map((server) => server.kill()));
       // By now the holder tries to reconnect at its slowest pace.

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { isFree, variantsFor } from "../contract/variants.js";
-import { aborted, expectCode, failsWith, failure, queued, watch } from "../support/expect.js";
+import { aborted, expectCode, failsWith, failure, isTold, queued, watch } from "../support/expect.js";
 import type { TcpProxy } from "../support/proxy.js";
 import { describeOn } from "../support/specs.js";
 import { untilReady } from "../support/target.js";
+import { BRIEF, typically, WATCHDOG } from "../support/timing.js";
 import { timed, until } from "../support/until.js";
 import { quorum } from "./store.js";
-import { openOnAll, typically, usingAll } from "./support.js";
+import { openOnAll, usingAll } from "./support.js";
 
 /** Lets the next such operation run on each server, and breaks the connection in place of its reply. */
 function loseReplies(proxies: TcpProxy[], operation: string): Promise<unknown> {
@@ -48,10 +49,11 @@ describeOn(quorum, "Broken links", (spec) => {
 
       spec.slow("tells a cut-off holder before anyone else enters", async (world) => {
         const { b } = world;
-        const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: 1500 });
+        const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: WATCHDOG });
         const { signal } = await get(coordinator).acquire();
         for (const proxy of proxies.slice(1)) proxy.silence();
         const next = await get(b).acquire();
+        expect(await isTold(signal)).to.equal(true);
         expectCode(signal.reason, "LOCK_LOST");
         for (const proxy of proxies) proxy.heal();
         await next.release();
@@ -63,7 +65,7 @@ describeOn(quorum, "Broken links", (spec) => {
     const { b } = world;
     const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 20_000 });
     for (const proxy of proxies) proxy.holdReplies();
-    const late = watch(coordinator.getLock("x").acquire({ lease: 1000 }));
+    const late = watch(coordinator.getLock("x").acquire({ lease: BRIEF }));
     await until(() => b.getLock("x").isLocked());
     const hold = await b.getLock("x").acquire();
     for (const proxy of proxies) proxy.heal();
@@ -75,7 +77,7 @@ describeOn(quorum, "Broken links", (spec) => {
 
   spec.slow("ignores a request that arrives after its caller gave up", async (world) => {
     const { b, nothingLeft } = world;
-    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: 1000 });
+    const { coordinator, proxies } = await openOnAll(world, { commandTimeout: BRIEF });
     const stalled = proxies.flatMap((proxy) => proxy.commanders);
     for (const link of stalled) link.silence();
     await coordinator
@@ -160,14 +162,14 @@ describeOn(quorum, "Broken links", (spec) => {
 
   spec.slow("survives a renewal that fails on two servers of three", async (world) => {
     const { b } = world;
-    const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: 3000, commandTimeout: 300 });
+    const { coordinator, proxies } = await openOnAll(world, { watchdogTimeout: 3 * WATCHDOG, commandTimeout: BRIEF });
     const hold = await coordinator.getLock("x").acquire();
     for (const proxy of proxies.slice(1)) proxy.refuse();
-    await failsWith("UNAVAILABLE", hold.extend(3000));
+    await failsWith("UNAVAILABLE", hold.extend(3 * WATCHDOG));
     for (const proxy of proxies) proxy.heal();
     await usingAll(coordinator, proxies);
     await loseReplies(proxies.slice(1), "renew");
-    expect(await b.getLock("x").tryLock(3500)).to.equal(false);
+    expect(await b.getLock("x").tryLock(3 * WATCHDOG + 500)).to.equal(false);
     await hold.release();
   });
 

@@ -2,14 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times, watch } from "../support/expect.js";
 import { untilReady } from "../support/target.js";
+import { BRIEF, typically, WATCHDOG } from "../support/timing.js";
 import { timed, until } from "../support/until.js";
-import { keptOn, onOwnServers, typically } from "./support.js";
+import { describeOnOwnServers, keptOn } from "./support.js";
 
-describe("A quorum with servers out", () => {
+describeOnOwnServers("A quorum with servers out", (spec) => {
   for (const fault of ["kill", "freeze"] as const) {
-    it(
+    spec(
       `grants within 200 ms after a ${fault} of one of three, to old and new coordinators`,
-      onOwnServers(async ({ open, keepsData }, servers) => {
+      async ({ open, keepsData }, servers) => {
         keepsData();
         const connected = times(5, () => open());
         await Promise.all(connected.map((coordinator) => coordinator.ready()));
@@ -21,13 +22,13 @@ describe("A quorum with servers out", () => {
         expect(await connected[1].getLock("old 0").tryLock()).to.equal(false);
         expect((await connected[1].getLock("old 0").inspect()).holders).to.have.length(1);
         await servers[0].kill();
-      }),
+      },
     );
   }
 
-  it(
+  spec(
     "keeps a crowd apart, with rising tokens, while one server after another freezes",
-    onOwnServers(async ({ a, b, c, nothingLeft }, servers) => {
+    async ({ a, b, c, nothingLeft }, servers) => {
       const [room, pool] = [new Room(), new Room()];
       const tokens: number[] = [];
       const deadline = performance.now() + 20_000;
@@ -52,13 +53,13 @@ describe("A quorum with servers out", () => {
       expectRising(tokens);
       // Before closing, since the last server is still catching up.
       await nothingLeft();
-    }),
+    },
   );
 
-  it(
+  spec(
     "works with two of five gone, and not with three",
-    onOwnServers(async ({ open }, servers) => {
-      const coordinator = open({ commandTimeout: 1500 });
+    async ({ open }, servers) => {
+      const coordinator = open({ commandTimeout: BRIEF });
       const lock = coordinator.getLock("x");
       await Promise.all([servers[0].kill(), servers[3].kill()]);
       await untilReady(coordinator);
@@ -66,14 +67,15 @@ describe("A quorum with servers out", () => {
       await servers[4].kill();
       expect((await failsWith("UNAVAILABLE", lock.tryLock())).message).to.include("3 of 5");
       await servers[4].restart();
-    }, 5),
+    },
+    5,
   );
 
   for (const fault of ["kill", "freeze"] as const) {
-    it(
+    spec(
       `tells holders and refuses callers after a ${fault} of two of three, and recovers`,
-      onOwnServers(async ({ open }, servers) => {
-        const coordinator = open({ watchdogTimeout: 1000, commandTimeout: 500 });
+      async ({ open }, servers) => {
+        const coordinator = open({ watchdogTimeout: WATCHDOG, commandTimeout: BRIEF });
         await untilReady(coordinator);
         const hold = await coordinator.getLock("x").acquire();
         const waiter = watch(coordinator.detached(() => coordinator.getLock("x").withLock(({ token }) => token)));
@@ -93,58 +95,53 @@ describe("A quorum with servers out", () => {
 
         for (const server of gone) await (fault === "kill" ? server.restart() : server.resume());
         expect(await waiter.promise).to.be.above(hold.token);
-      }),
+      },
     );
   }
 
-  it(
+  spec(
     "spreads a hold that began on a bare majority, so that it outlives one of those servers",
-    onOwnServers(async ({ open, b, namespace }, servers) => {
+    async ({ open, b, namespace }, servers) => {
       const key = `${namespace}:lock:x`;
       await servers[2].call("SET", key, "0".repeat(32), "PX", 60_000);
-      const hold = await open({ watchdogTimeout: 1500 }).getLock("x").acquire();
+      const hold = await open({ watchdogTimeout: WATCHDOG }).getLock("x").acquire();
       await servers[2].call("DEL", key);
       await keptOn(servers, key, [1, 1, 1]);
       await servers[0].kill();
-      expect(await b.getLock("x").tryLock(2000)).to.equal(false);
+      expect(await b.getLock("x").tryLock(WATCHDOG + 500)).to.equal(false);
       await hold.release();
-    }),
+    },
   );
 
-  it(
-    "hides SCRIPT FLUSH from its callers",
-    onOwnServers(async ({ a, b }, servers) => {
-      const hold = await a.getLock("x").acquire();
-      const waiter = b.getLock("x").withLock(() => "entered");
-      await queued(a.getLock("x"));
-      for (const step of [() => hold.extend(60_000), () => hold.release(), () => a.getLock("y").withLock(() => {})]) {
-        await Promise.all(servers.map((server) => server.call("SCRIPT", "FLUSH")));
-        await step();
-      }
-      expect(await waiter).to.equal("entered");
-    }),
-  );
+  spec("hides SCRIPT FLUSH from its callers", async ({ a, b, nothingLeft }, servers) => {
+    const hold = await a.getLock("x").acquire();
+    const waiter = b.getLock("x").withLock(() => "entered");
+    await queued(a.getLock("x"));
+    for (const step of [() => hold.extend(60_000), () => hold.release(), () => a.getLock("y").withLock(() => {})]) {
+      await Promise.all(servers.map((server) => server.call("SCRIPT", "FLUSH")));
+      await step();
+    }
+    expect(await waiter).to.equal("entered");
+    await nothingLeft();
+  });
 
-  it(
+  spec(
     "does not close before a server that needs a new connection has heard of a release",
-    onOwnServers(async ({ a, namespace }, servers) => {
+    async ({ a, namespace }, servers) => {
       const hold = await a.getLock("x").acquire();
       await keptOn(servers, `${namespace}:lock:x`, [1, 1, 1]);
       await servers[0].call("SCRIPT", "FLUSH");
       await hold.release();
       await a.close();
       await keptOn(servers, `${namespace}:lock:x`, [0, 0, 0]);
-    }),
+    },
   );
 
-  it(
-    "renews and releases, and grants nothing, while memory is full",
-    onOwnServers(async ({ a }, servers) => {
-      const hold = await a.getLock("x").acquire();
-      await Promise.all(servers.map((server) => server.call("CONFIG", "SET", "maxmemory", "1")));
-      expect((await failsWith("UNAVAILABLE", a.getLock("y").tryLock())).message).to.include("OOM");
-      await hold.extend(60_000);
-      await hold.release();
-    }),
-  );
+  spec("renews and releases, and grants nothing, while memory is full", async ({ a }, servers) => {
+    const hold = await a.getLock("x").acquire();
+    await Promise.all(servers.map((server) => server.call("CONFIG", "SET", "maxmemory", "1")));
+    expect((await failsWith("UNAVAILABLE", a.getLock("y").tryLock())).message).to.include("OOM");
+    await hold.extend(60_000);
+    await hold.release();
+  });
 });

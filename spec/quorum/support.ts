@@ -1,5 +1,6 @@
 import { expect } from "chai";
 import type { Coordinator } from "lock-coordinator";
+import { type Scenario, scenarios } from "../faults/scenarios.js";
 import type { TcpProxy } from "../support/proxy.js";
 import type { RedisServer } from "../support/redis-server.js";
 import type { Options } from "../support/target.js";
@@ -7,17 +8,20 @@ import { until } from "../support/until.js";
 import { World } from "../support/world.js";
 import { runningOnQuorum, startServers } from "./store.js";
 
-/** The body of a spec that has servers of its own to break. */
-export function onOwnServers(body: (world: World, servers: RedisServer[]) => Promise<unknown>, count = 3) {
-  return async (): Promise<void> => {
-    const servers = await startServers(count);
-    const store = runningOnQuorum(servers);
-    try {
-      await World.run(store, (world) => body(world, servers));
-    } finally {
-      await store.stop();
-    }
-  };
+type Spec = (title: string, body: (world: World, servers: RedisServer[]) => Promise<unknown>, count?: number) => void;
+
+/** Specs that each have servers of their own to break. */
+export function describeOnOwnServers(title: string, define: (spec: Spec) => void): void {
+  const onOwnServers =
+    (scenario: Scenario): Spec =>
+    (name, body, count) =>
+      scenario(name, async ({ atEnd }) => {
+        const servers = await startServers(count);
+        const store = runningOnQuorum(servers);
+        atEnd(() => store.stop());
+        await World.run(store, (world) => body(world, servers));
+      });
+  scenarios(title, (scenario) => define(onOwnServers(scenario)), 4);
 }
 
 /** `ready()` needs only a majority. This resolves once requests go to every server. */
@@ -39,11 +43,4 @@ export async function openOnAll(world: World, options?: Options) {
 /** Resolves once exactly these servers have the key, as in [1, 1, 0]. */
 export async function keptOn(servers: RedisServer[], key: string, expected: number[]): Promise<void> {
   await until(async () => expect(await Promise.all(servers.map((one) => one.call("EXISTS", key)))).to.eql(expected));
-}
-
-/** The middle of five tries, so that one stall of a busy machine decides nothing. */
-export async function typically(measure: (round: number) => Promise<number>): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < 5; round++) times.push(await measure(round));
-  return times.sort((one, other) => one - other)[2];
 }

@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { expectRising, failsWith, gate, queued, Room, times, watch } from "../support/expect.js";
+import { WATCHDOG } from "../support/timing.js";
 import { until } from "../support/until.js";
 import type { World } from "../support/world.js";
-import { keptOn, onOwnServers, openOnAll } from "./support.js";
+import { describeOnOwnServers, keptOn, openOnAll } from "./support.js";
 
 /** Three coordinators, of which each gets its request to a different server first. */
 async function splitThreeWays<Result>(world: World, ask: (coordinator) => Promise<Result>): Promise<Result[]> {
@@ -18,28 +19,22 @@ async function splitThreeWays<Result>(world: World, ask: (coordinator) => Promis
   return results;
 }
 
-describe("A quorum's votes", () => {
-  it(
-    "lets three waiters that got one vote each in, one at a time",
-    onOwnServers(async (world) => {
-      const room = new Room();
-      await splitThreeWays(world, (from) => from.getLock("x").withLock(() => room.visit(), { wait: 10_000 }));
-      expect(room).to.include({ peak: 1, visits: 3 });
-    }),
-  );
+describeOnOwnServers("A quorum's votes", (spec) => {
+  spec("lets three waiters that got one vote each in, one at a time", async (world) => {
+    const room = new Room();
+    await splitThreeWays(world, (from) => from.getLock("x").withLock(() => room.visit(), { wait: 10_000 }));
+    expect(room).to.include({ peak: 1, visits: 3 });
+  });
 
-  it(
-    "runs a job in exactly one of three callers that got one vote each",
-    onOwnServers(async (world) => {
-      world.keepsData();
-      const results = await splitThreeWays(world, (from) => from.runOnce("x", () => {}, { remember: 60_000 }));
-      expect(results.filter(({ ran }) => ran)).to.have.length(1);
-    }),
-  );
+  spec("runs a job in exactly one of three callers that got one vote each", async (world) => {
+    world.keepsData();
+    const results = await splitThreeWays(world, (from) => from.runOnce("x", () => {}, { remember: 60_000 }));
+    expect(results.filter(({ ran }) => ran)).to.have.length(1);
+  });
 
-  it(
+  spec(
     "does not give two permits to three callers that each reach another pair of servers",
-    onOwnServers(async ({ openProxied }) => {
+    async ({ openProxied }) => {
       const holds = [];
       for (const unreachable of [0, 1, 2]) {
         const { coordinator, proxies } = await openProxied();
@@ -49,12 +44,12 @@ describe("A quorum's votes", () => {
         );
       }
       expect(holds.map(Boolean)).to.eql([true, true, false]);
-    }),
+    },
   );
 
-  it(
+  spec(
     "never deadlocks requests that each want most of the permits, and give them back in parts",
-    onOwnServers(async ({ a, b, c }) => {
+    async ({ a, b, c }) => {
       const room = new Room();
       const visits = times(6, async (task) => {
         const semaphore = [a, b, c][task % 3].getSemaphore("x", { permits: 5 });
@@ -68,23 +63,20 @@ describe("A quorum's votes", () => {
       });
       await Promise.all(visits);
       expect(room.peak).to.be.within(3, 5);
-    }),
+    },
   );
 
-  it(
-    "takes a huge limit, and refuses a request too heavy to vote on",
-    onOwnServers(async ({ a }) => {
-      const semaphore = a.getSemaphore("x", { permits: 2 ** 30 });
-      expect(await semaphore.withPermit(() => semaphore.availablePermits(), { permits: 10_000 })).to.equal(
-        2 ** 30 - 10_000,
-      );
-      expect((await failsWith("INVALID_ARGUMENT", semaphore.acquire(10_001))).message).to.include("10000");
-    }),
-  );
+  spec("takes a huge limit, and refuses a request too heavy to vote on", async ({ a }) => {
+    const semaphore = a.getSemaphore("x", { permits: 2 ** 30 });
+    expect(await semaphore.withPermit(() => semaphore.availablePermits(), { permits: 10_000 })).to.equal(
+      2 ** 30 - 10_000,
+    );
+    expect((await failsWith("INVALID_ARGUMENT", semaphore.acquire(10_001))).message).to.include("10000");
+  });
 
-  it(
+  spec(
     "writes the highest token back, so that a majority without its source goes on from it",
-    onOwnServers(async ({ a, open, namespace }, servers) => {
+    async ({ a, open, namespace }, servers) => {
       const far = 2 ** 52;
       await a.ready();
       await servers[2].kill();
@@ -93,16 +85,16 @@ describe("A quorum's votes", () => {
       expect(first).to.be.above(far);
       await servers[0].kill();
       await servers[2].restart();
-      const second = await open({ watchdogTimeout: 1000 })
+      const second = await open({ watchdogTimeout: WATCHDOG })
         .getLock("x")
         .withLock(({ token }) => token);
       expect(second).to.be.above(first);
-    }),
+    },
   );
 
-  it(
+  spec(
     "reserves tokens, so that tasks pass the lock with few requests and the next process starts above them",
-    onOwnServers(async ({ a, b }, servers) => {
+    async ({ a, b }, servers) => {
       const tokens: number[] = [];
       const record = (from) => from.getLock("x").withLock(({ token }) => void tokens.push(token));
       await Promise.all(
@@ -112,63 +104,54 @@ describe("A quorum's votes", () => {
       );
       expectRising(tokens);
       expect(await servers[0].callsOf("evalsha")).to.be.below(tokens.length / 2);
-    }),
+    },
   );
 
-  it(
-    "lets a waiter in at the first release of a process that asks again in the same turn",
-    onOwnServers(async ({ a, b }) => {
-      const order: string[] = [];
-      const hold = await a.getLock("x", { reentrant: false }).acquire();
-      const waiter = b.getLock("x").withLock(() => order.push("waiter"));
-      await queued(a.getLock("x"));
-      await Promise.all([hold.release(), a.getLock("x").withLock(() => order.push("again")), waiter]);
-      expect(order).to.eql(["waiter", "again"]);
-    }),
-  );
+  spec("lets a waiter in at the first release of a process that asks again in the same turn", async ({ a, b }) => {
+    const order: string[] = [];
+    const hold = await a.getLock("x", { reentrant: false }).acquire();
+    const waiter = b.getLock("x").withLock(() => order.push("waiter"));
+    await queued(a.getLock("x"));
+    await Promise.all([hold.release(), a.getLock("x").withLock(() => order.push("again")), waiter]);
+    expect(order).to.eql(["waiter", "again"]);
+  });
 
-  it(
-    "has 200 waiters check in together once a second, and wakes them by a message",
-    onOwnServers(async ({ a, b }, servers) => {
-      const holds = await Promise.all(times(100, (name) => a.getLock(`n${name}`).acquire()));
-      const permit = await a.getSemaphore("x", { permits: 1 }).acquire();
-      const waiters = [
-        ...times(100, (name) => b.getLock(`n${name}`).withLock(() => {})),
-        ...times(100, () => b.getSemaphore("x", { permits: 1 }).withPermit(() => nextTurn())),
-      ];
-      await queued(a.getSemaphore("x", { permits: 1 }), 100);
-      const [before, start] = [await servers[0].callsOf("evalsha"), performance.now()];
-      await sleep(2000);
-      const calls = (await servers[0].callsOf("evalsha")) - before;
-      expect(calls).to.be.at.most(2 * Math.ceil((performance.now() - start) / 1000));
-      await Promise.all([permit, ...holds].map((hold) => hold.release()));
-      // At one a second, a hundred would outlast the spec.
-      await Promise.all(waiters);
-    }),
-  );
+  spec("has 200 waiters check in together once a second, and wakes them by a message", async ({ a, b }, servers) => {
+    const holds = await Promise.all(times(100, (name) => a.getLock(`n${name}`).acquire()));
+    const permit = await a.getSemaphore("x", { permits: 1 }).acquire();
+    const waiters = [
+      ...times(100, (name) => b.getLock(`n${name}`).withLock(() => {})),
+      ...times(100, () => b.getSemaphore("x", { permits: 1 }).withPermit(() => nextTurn())),
+    ];
+    await queued(a.getSemaphore("x", { permits: 1 }), 100);
+    const [before, start] = [await servers[0].callsOf("evalsha"), performance.now()];
+    await sleep(2000);
+    const calls = (await servers[0].callsOf("evalsha")) - before;
+    expect(calls).to.be.at.most(2 * Math.ceil((performance.now() - start) / 1000));
+    await Promise.all([permit, ...holds].map((hold) => hold.release()));
+    // At one a second, a hundred would outlast the spec.
+    await Promise.all(waiters);
+  });
 
-  it(
-    "does not spin against a holder that is on only two servers",
-    onOwnServers(async ({ b, openProxied, namespace }, servers) => {
-      const { coordinator, proxies } = await openProxied();
-      proxies[2].refuse();
-      const hold = await coordinator.getLock("x").acquire();
-      const leave = gate();
-      const waiter = watch(b.getLock("x").withLock(() => leave.opened));
-      await queued(coordinator.getLock("x"));
-      await keptOn(servers, `${namespace}:lock:x`, [1, 1, 0]);
-      const before = await servers[2].callsOf("evalsha");
-      await sleep(500);
-      expect((await servers[2].callsOf("evalsha")) - before).to.be.below(10);
-      leave.open();
-      await hold.release();
-      await waiter.promise;
-    }),
-  );
+  spec("does not spin against a holder that is on only two servers", async ({ b, openProxied, namespace }, servers) => {
+    const { coordinator, proxies } = await openProxied();
+    proxies[2].refuse();
+    const hold = await coordinator.getLock("x").acquire();
+    const leave = gate();
+    const waiter = watch(b.getLock("x").withLock(() => leave.opened));
+    await queued(coordinator.getLock("x"));
+    await keptOn(servers, `${namespace}:lock:x`, [1, 1, 0]);
+    const before = await servers[2].callsOf("evalsha");
+    await sleep(500);
+    expect((await servers[2].callsOf("evalsha")) - before).to.be.below(10);
+    leave.open();
+    await hold.release();
+    await waiter.promise;
+  });
 
-  it(
+  spec(
     "sends a turn's operations in a few calls, and keeps nothing for 10,000 names",
-    onOwnServers(async ({ a, namespace }, servers) => {
+    async ({ a, namespace }, servers) => {
       for (let round = 0; round < 10; round++) {
         await Promise.all(times(1000, (name) => a.getLock(`${round} ${name}`).withLock(() => {})));
       }
@@ -177,6 +160,6 @@ describe("A quorum's votes", () => {
         expect(await server.call("PUBSUB", "CHANNELS")).to.have.length(1);
         expect(await server.callsOf("evalsha")).to.be.below(1000);
       }
-    }),
+    },
   );
 });

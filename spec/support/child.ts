@@ -34,6 +34,7 @@ export type FromChild = { report: Report } | { id: number; value?: unknown; erro
 
 /** A real process with a coordinator of its own. Its `lost` and `warning` events arrive as reports. */
 export class Child extends Supervised {
+  static readonly #starting: Promise<unknown>[] = [Promise.resolve(), Promise.resolve()];
   readonly reports: Report[] = [];
   readonly #jobs = new Map<number, { resolve(value: never): void; reject(error: Error): void }>();
   #lastJob = 0;
@@ -60,8 +61,14 @@ export class Child extends Supervised {
     });
   }
 
-  /** Resolves once its coordinator is ready. */
-  static async start(access: Access, options: ChildOptions = {}): Promise<Child> {
+  /** Resolves once its coordinator is ready. Two start at a time: dozens would starve the specs that run beside them. */
+  static start(access: Access, options: ChildOptions = {}): Promise<Child> {
+    const started = Child.#starting.shift()!.then(() => Child.#launch(access, options));
+    Child.#starting.push(started.catch(() => {}));
+    return started;
+  }
+
+  static async #launch(access: Access, options: ChildOptions): Promise<Child> {
     const child = new Child(access, options);
     await child
       .run(({ coordinator }) => coordinator.ready())

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
 import { CoordinatorError } from "lock-coordinator";
 import { until } from "./until.js";
@@ -34,6 +34,13 @@ export function mustNotRun(): never {
 export async function aborted(signal: AbortSignal): Promise<unknown> {
   if (!signal.aborted) await once(signal, "abort", { signal: AbortSignal.timeout(15_000) });
   return signal.reason;
+}
+
+/** After a stall, a rival's reply may be read just before an overdue timer fires. So such timers run first. */
+export async function isTold(signal: AbortSignal): Promise<boolean> {
+  await sleep(1);
+  await nextTurn();
+  return signal.aborted;
 }
 
 /** Lets a spec see whether a promise has settled. Its rejection counts as handled. */

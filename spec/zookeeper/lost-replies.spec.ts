@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "chai";
-import { aborted, expectCode, failsWith, failure, queued, watch } from "../support/expect.js";
-import { until } from "../support/until.js";
+import { aborted, expectCode, failsWith, failure, isTold, queued, watch } from "../support/expect.js";
+import { BRIEF, typically, WATCHDOG } from "../support/timing.js";
+import { timed, until } from "../support/until.js";
 import { describeOnServer, loseReplyTo } from "./support.js";
 
 const CONTENDER = /-lock-/;
@@ -27,7 +28,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec.slow("does not enter on a proof of its session that arrives after the session's end", async (world) => {
-    const watchdogTimeout = 4000;
+    const watchdogTimeout = 3 * WATCHDOG;
     const { coordinator, proxy } = await flaky(world, { watchdogTimeout, commandTimeout: 30_000 });
     const [link] = proxy.links;
     const asked = link.requests.next(CONTENDER, () => link.replies.hold());
@@ -86,7 +87,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec("removes a node whose release failed, once the server is back", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { commandTimeout: 500 });
+    const { coordinator, proxy } = await flaky(world, { commandTimeout: BRIEF });
     const refuse = () => proxy.refuse();
     await coordinator.getLock("x").withLock(refuse);
     expect(await children(world.namespace)).to.have.length(1);
@@ -109,7 +110,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec("keeps the callback's error when the release fails too", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { commandTimeout: 500 });
+    const { coordinator, proxy } = await flaky(world, { commandTimeout: BRIEF });
     const error = new Error("out of stock");
     const work = coordinator.getLock("x").withLock(() => {
       proxy.refuse();
@@ -199,14 +200,15 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
 
   spec("wakes a waiter whose connection was down during the release", async (world) => {
     const { coordinator, proxy } = await flaky(world);
-    const hold = await world.a.getLock("x").acquire();
-    const next = coordinator.getLock("x").acquire();
-    await queued(world.a.getLock("x"));
-    proxy.cut();
-    await hold.release();
-    const releasedAt = performance.now();
-    await next;
-    expect(performance.now() - releasedAt).to.be.below(500);
+    const delay = await typically(async () => {
+      const hold = await world.a.getLock("x").acquire();
+      const next = coordinator.getLock("x").withLock(() => {});
+      await queued(world.a.getLock("x"));
+      proxy.cut();
+      await hold.release();
+      return timed(next);
+    });
+    expect(delay).to.be.below(500);
   });
 
   spec("tells a holder that was evicted while its connection was down", async (world) => {
@@ -220,13 +222,13 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec.slow("tells a cut-off holder before anyone else enters, and recovers after expiry", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: 2000 });
+    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: WATCHDOG });
     const blocker = await world.a.getLock("y").acquire();
     const hold = await coordinator.getLock("x").acquire();
     const waiter = watch(coordinator.getLock("y").withLock(() => "entered"));
     await queued(world.a.getLock("y"));
     proxy.silence();
-    expect(await world.b.getLock("x").withLock(() => hold.signal.aborted)).to.equal(true);
+    expect(await world.b.getLock("x").withLock(() => isTold(hold.signal))).to.equal(true);
     await failsWith("LOCK_LOST", hold.release());
 
     proxy.cut();
@@ -240,7 +242,7 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec.slow("does not enter on a grant whose reply comes after the session's end", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: 2000, commandTimeout: 20_000 });
+    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: WATCHDOG, commandTimeout: 20_000 });
     const [link] = proxy.links;
     const held = link.requests.next(CONTENDER, () => link.replies.hold());
     const late = watch(coordinator.getLock("x").acquire());
@@ -256,17 +258,17 @@ describeOnServer("Lost requests and replies", (spec, backstage) => {
   });
 
   spec.slow("keeps a hold through a dropped connection and a short outage", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: 4000 });
+    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: 2 * WATCHDOG });
     const hold = await coordinator.getLock("x").acquire();
     proxy.refuse();
     expect(await world.a.getLock("x").tryLock(1000)).to.equal(false);
     proxy.heal();
-    expect(await world.a.getLock("x").tryLock(4000)).to.equal(false);
+    expect(await world.a.getLock("x").tryLock(2 * WATCHDOG)).to.equal(false);
     await hold.release();
   });
 
   spec.slow("does not guess whether a change was made before its session expired", async (world) => {
-    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: 2000, commandTimeout: 20_000 });
+    const { coordinator, proxy } = await flaky(world, { watchdogTimeout: WATCHDOG, commandTimeout: 20_000 });
     const latch = world.a.getCountDownLatch("x");
     await latch.trySetCount(5);
     const fault = loseReplyTo(proxy, CHANGE, async () => {

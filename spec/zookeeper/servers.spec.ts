@@ -7,6 +7,7 @@ import { Child } from "../support/child.js";
 import { aborted, expectCode, expectRising, failsWith, queued, Room, times } from "../support/expect.js";
 import { freePort, LOOPBACK } from "../support/ports.js";
 import { TcpProxy } from "../support/proxy.js";
+import { BRIEF } from "../support/timing.js";
 import { until } from "../support/until.js";
 import { type Ensemble, startEnsemble, ZooKeeperServer, zooKeeperUrl } from "../support/zookeeper-server.js";
 import { openPlainClient, runningOnZooKeeper } from "../support/zookeeper-store.js";
@@ -85,7 +86,7 @@ describe("A ZooKeeper server", () => {
     };
     await Promise.all(
       Object.entries(causes).map(async ([port, cause]) => {
-        const coordinator = open(`zookeeper://${LOOPBACK}:${port}`, { commandTimeout: 700 });
+        const coordinator = open(`zookeeper://${LOOPBACK}:${port}`, { commandTimeout: BRIEF });
         const { message } = await failsWith("UNAVAILABLE", coordinator.ready());
         expect(message).to.include(`${LOOPBACK}:${port}`).and.include(cause);
       }),
@@ -95,7 +96,7 @@ describe("A ZooKeeper server", () => {
   it("does not hold up close() by going silent", async () => {
     const proxy = await TcpProxy.start(server.port);
     cleanUps.push(() => proxy.stop());
-    const coordinator = open(zooKeeperUrl([proxy]), { commandTimeout: 500 });
+    const coordinator = open(zooKeeperUrl([proxy]), { commandTimeout: BRIEF });
     await coordinator.getLock("silent").withLock(() => {});
     proxy.silence();
     await coordinator.close();
@@ -230,12 +231,12 @@ describe("A ZooKeeper ensemble", () => {
   });
 
   it("keeps a hold through a stall of most of its timeout", async () => {
-    const child = await Child.start({ address: `${ensemble.url}/stall` }, { watchdogTimeout: 6000 });
+    const child = await Child.start({ address: `${ensemble.url}/stall` }, { watchdogTimeout: 10_000 });
     cleanUps.push(() => child.kill());
     const kept = await child.run(({ coordinator, block, sleep }) =>
       coordinator.getLock("x").withLock(async ({ signal }) => {
-        block(4200);
-        await sleep(2500);
+        block(7000);
+        await sleep(4000);
         return !signal.aborted;
       }),
     );
