@@ -1,5 +1,6 @@
 /// <reference types="mocha" />
 import type { Feature, RunningStore, Store } from "./store.js";
+import type { Access } from "./target.js";
 import { World } from "./world.js";
 
 type Body = (world: World) => Promise<unknown>;
@@ -11,6 +12,15 @@ export interface Specs {
   slow(title: string, body: Body): void;
   group(title: string, define: () => void): void;
   has(feature: Feature): boolean;
+}
+
+/** Dozens of specs connect at once, which on a busy machine can take longer than the default `commandTimeout`. */
+function patient(store: RunningStore): RunningStore {
+  function access(namespace: string): Access {
+    const { address, options } = store.access(namespace);
+    return { address, options: { commandTimeout: 15_000, ...options } };
+  }
+  return { ...store, access };
 }
 
 /** Starts the store around the specs that `define` declares. */
@@ -30,7 +40,7 @@ export function describeOn(store: Store, title: string, define: (spec: Specs) =>
     }
 
     before(async () => {
-      running = await store.start();
+      running = patient(await store.start());
       // A store in this process does the other specs' work on this event loop, which would hold up renewals.
       if (store.features.includes("network")) await startSlowSpecs();
     });
