@@ -23,6 +23,13 @@ end
 -- Returns how many clients heard of it.
 local function removeSole(line)
   call("DEL", line.key)
-  local heard = line.channel and redis.pcall(publish, line.channel, "0")
+  if not line.channel then
+    return 0
+  end
+  -- Our waiters are quicker than Java's, so after three holds in ten they all hang back. Redisson ignores the 2.
+  if find(line.sole.token, "[0-2]$") then
+    redis.pcall(publish, line.channel, "2")
+  end
+  local heard = redis.pcall(publish, line.channel, "0")
   return type(heard) == "number" and heard or 0
 end

@@ -16,6 +16,8 @@ export const DIRECTIONS = [
 const LONG_ENOUGH_TO_ENTER = 400;
 // A missed wake-up would cost the rest of a 30 s lease, or wait for a check that comes once a second.
 const PROMPT = 100;
+/** A waiter that loses every race to quicker rivals waits for hundreds. */
+const FEW_HOLDS = 40;
 
 export interface Sides {
   /** Readies one of a side's two clients to use a lock. */
@@ -114,16 +116,21 @@ export function itSharesTheLock(sides: Sides, nameOf = (unique: string) => uniqu
 
     it(`lets ${second} in while ${first} wants it without pause`, async () => {
       const name = nameOf(randomUUID());
-      const busy = { names: Array(8).fill(name), pause: 1 };
+      const busy = { names: Array(4).fill(name), pause: 5, counter: { url: sides.counters.url, key: name } };
       const crowd = await Promise.all([0, 1].map((index) => sides.open(first, name, busy, index)));
       const guest = await sides.open(second, name);
-      const end = now() + 4000;
+      const holds = async () => Number(await sides.counters.call("GET", `${name}:0`));
+      const end = now() + 7000;
       const runs = Promise.all(crowd.map((client) => client("run", end)));
-      for (let visit = 1; visit <= 5; visit++) {
-        await sleep(100);
-        expect(await guest("take"), `entry ${visit}`).to.be.below(end);
+      const overtaken: number[] = [];
+      while (overtaken.length < 9) {
+        await sleep(50);
+        const before = await holds();
+        expect(await guest("take"), `entry after ${overtaken.join(", ")} other holds`).to.be.below(end);
+        overtaken.push((await holds()) - before);
         await guest("give");
       }
+      expect(median(overtaken), `waits of ${overtaken.join(", ")} holds`).to.be.at.most(FEW_HOLDS);
       for (const { completed, stalled } of await runs)
         expect({ ran: completed > 0, stalled }).to.eql({ ran: true, stalled: 0 });
     });

@@ -4,6 +4,9 @@ import type { Shard } from "./shard.js";
 
 /** How long a process that released stands back while others wait. A Java thread takes a few milliseconds to come. */
 const STAND_BACK = 20;
+/** Announces a release that Java's waiters get a head start on, since busy Node.js processes would outrun them. */
+const HANG_BACK = "2";
+const HEAD_START = 5;
 /** Unused subscriptions are kept a moment, since a busy lock is soon awaited again. */
 const LINGER = 1000;
 
@@ -76,12 +79,20 @@ export class RedissonWatch {
     this.server?.unsubscribe(this.channel);
     this.server = this.shard.server;
     const wakeAll = (): void => this.waiting.forEach((serial) => this.listener.wake(serial));
+    const race = (): void => {
+      this.onRelease?.();
+      wakeAll();
+    };
+    let previous: string | undefined;
     this.server?.subscribe(this.channel, {
       changed: wakeAll,
-      message: () => {
+      message: (text) => {
+        const hangsBack = previous === HANG_BACK;
+        previous = text;
+        if (text === HANG_BACK) return;
         this.releases++;
-        this.onRelease?.();
-        wakeAll();
+        if (hangsBack) setTimeout(race, HEAD_START).unref();
+        else race();
       },
     });
   }
