@@ -2,6 +2,7 @@
 // in front of it, so that `import` and `require` share one copy and load quickly.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { build } from "esbuild";
 import { assembleLua } from "./lua.js";
 
@@ -28,24 +29,46 @@ const common = {
   supported: { "dynamic-import": false },
 };
 
+// Most programs need none of these, so each is a file that is loaded when its one function is first called.
+const onDemand = [
+  { out: "zookeeper", in: "lib/backends/zookeeper/index.ts", exports: "createZooKeeperBackend" },
+  { out: "quorum", in: "lib/backends/quorum/index.ts", exports: "createQuorumBackend" },
+  { out: "mock", in: "lib/backends/redis/mock.ts", exports: "createMock" },
+];
+// These have classes or state of which there must be one copy.
+const shared = [
+  { out: "index", in: "lib/index.ts" },
+  { out: "errors", in: "lib/errors.ts" },
+];
+
 const builtSeparately = {
   name: "built-separately",
   setup(bundler) {
-    bundler.onResolve({ filter: /^ioredis-mock$/ }, () => ({ path: "./ioredis-mock.cjs", external: true }));
-    bundler.onResolve({ filter: /^\.\.?\/index\.js$/ }, ({ importer }) =>
-      /lib.(cli|opentelemetry)/.test(importer) ? { path: "./index.cjs", external: true } : undefined,
-    );
+    bundler.onResolve({ filter: /^(ioredis-mock|\.\/\w+\.cjs)$/ }, ({ path }) => ({
+      path: path === "ioredis-mock" ? "./ioredis-mock.cjs" : path,
+      external: true,
+    }));
+    bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
+      const isImported = (entry) => resolve(entry.in) === resolve(resolveDir, path.replace(/js$/, "ts"));
+      const [single, lazy] = [shared.find(isImported), onDemand.find(isImported)];
+      if (single) return { path: `./${single.out}.cjs`, external: true };
+      return lazy && { path: lazy.out, namespace: "on-demand", pluginData: lazy.exports };
+    });
+    bundler.onLoad({ filter: /./, namespace: "on-demand" }, ({ path, pluginData: name }) => ({
+      contents: `export const ${name} = (...args) => require("./${path}.cjs").${name}(...args);`,
+    }));
   },
 };
 
 await build({
   ...common,
-  entryPoints: {
-    index: "lib/index.ts",
-    opentelemetry: "lib/opentelemetry.ts",
-    cli: "lib/cli/main.ts",
-    guardian: "lib/cli/guardian-main.ts",
-  },
+  entryPoints: [
+    ...shared,
+    ...onDemand.map(({ exports: _, ...entry }) => entry),
+    { out: "opentelemetry", in: "lib/opentelemetry.ts" },
+    { out: "cli", in: "lib/cli/main.ts" },
+    { out: "guardian", in: "lib/cli/guardian-main.ts" },
+  ],
   packages: "external",
   plugins: [builtSeparately],
 });

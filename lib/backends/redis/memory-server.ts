@@ -1,31 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Redis } from "ioredis";
-import { MOCK_SCRIPT } from "./lua.generated.js";
+import { createMock, type Mock } from "./mock.js";
 import type { Link, Server, Subscription, TopologyEvents } from "./server.js";
-
-interface Mock extends Redis {
-  readonly channels: NodeJS.EventEmitter;
-  /** The compiled script. */
-  run(keys: string[], args: string[], micros: string): string;
-}
 
 const SWEEP_EVERY = 1000;
 
 /** One mock for each name. Unnamed ones are emptied and reused, since the mock never forgets a host. */
 const named = new Map<string, Promise<Mock>>();
 const unused: Promise<Mock>[] = [];
-let created = 0;
-
-/** The mock compiles a script anew for each EVAL, which takes milliseconds. Ours hands out a function instead. */
-async function createMock(): Promise<Mock> {
-  const { default: RedisMock } = await import("ioredis-mock");
-  const mock = new RedisMock({ host: `coordinator-${created++}` }) as unknown as Mock;
-  mock.channels.once("compiled", (run: Mock["run"]) => Object.assign(mock, { run }));
-  await mock.eval(MOCK_SCRIPT, 0).catch((error: unknown) => {
-    if (!mock.run) throw error;
-  });
-  return mock;
-}
 
 /** `memory://`: the script on ioredis-mock. */
 export class MemoryServer implements Server, Link {
