@@ -11,14 +11,19 @@ export interface MultiHold extends Hold {
 
 export class JointHold implements MultiHold {
   readonly token: number;
-  readonly tokens: Record<string, number>;
+  #tokens: Record<string, number> | undefined;
   #signal: AbortSignal | undefined;
   readonly #holds: readonly TaskHold[];
+  readonly #members: readonly SingleLock[];
 
   constructor(holds: readonly TaskHold[], members: readonly SingleLock[]) {
     this.#holds = holds;
+    this.#members = members;
     this.token = holds.reduce((highest, { token }) => Math.max(highest, token), 0);
-    this.tokens = Object.fromEntries(holds.map(({ token }, index) => [members[index]?.name, token]));
+  }
+
+  get tokens(): Record<string, number> {
+    return (this.#tokens ??= Object.fromEntries(this.#holds.map(({ token }, at) => [this.#members[at]?.name, token])));
   }
 
   get loss(): unknown {

@@ -92,7 +92,8 @@ export class MultiLock extends LockMethods<MultiHold> {
     const deadline = now() + wish.wait;
     // The watchdog keeps the first members while the last are awaited. A fixed lease starts once all are held.
     const until = wish.wait > 0 ? deadline : Infinity;
-    const at = (wait: number): Wish => ({ ...wish, wait, lease: undefined, until });
+    const { signal, label, permits } = wish;
+    const at = (wait: number): Wish => ({ wait, lease: undefined, signal, label, permits, until });
     const holds: TaskHold[] = [];
     try {
       // Runs of members are tried at once, in longer runs while they prove free. Only the first busy one is awaited.
@@ -108,7 +109,7 @@ export class MultiLock extends LockMethods<MultiHold> {
       if (lease !== undefined) await settleAll(holds.map(async (hold) => hold.parent ?? hold.lease.fix(lease)));
       const lost = holds.find((hold) => hold.loss);
       if (lost?.parent || (lost && now() >= deadline)) throw lost.loss;
-      wish.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       if (!lost) return holds;
     } catch (error) {
       await letGo(holds);

@@ -21,7 +21,7 @@ local function notify(id, event, delay)
   local key = id .. event .. delay
   if owner and not notified[key] then
     notified[key] = true
-    redis.pcall("PUBLISH", root .. "to:" .. owner, format("%s %s %d %d", event, serial, delay, counter))
+    redis.pcall("PUBLISH", root .. "to:" .. owner, format("%s %s %d %s", event, serial, delay, counter))
   end
 end
 

@@ -11,7 +11,8 @@ local root = sub(KEYS[1], 1, -#"quorum" - 1)
 local operations = {}
 
 -- A batch that was held up on a connection that its sender gave up on must not undo what was sent since.
-if tonumber(call("GET", KEYS[2]) or "0") > tonumber(ARGV[2]) then
+local fence = call("GET", KEYS[2])
+if fence and tonumber(fence) > tonumber(ARGV[2]) then
   return redis.error_reply("a later connection has superseded this one")
 end
 
@@ -20,6 +21,8 @@ end
 
 -- Redis makes every function anew on each call, so the rest is defined only when it is needed.
 local function defineOperations()
+  local now = tonumber(nowText)
+  --@include quorum/greeting
   --@include quorum/lock
   --@include quorum/permits
   --@include quorum/line
@@ -33,15 +36,15 @@ end
 local results, lockShelf, permitShelf = {}, nil, nil
 for at = 4, #ARGV do
   local request = ARGV[at]
-  local _, headEnd, name, id = string.find(request, "^(%a+) (%S*) ")
-  local lineEnd = string.find(request, "\n", headEnd, true)
-  local details, path = sub(request, headEnd + 1, lineEnd - 1), sub(request, lineEnd + 1)
+  local lineEnd = string.find(request, "\n", 1, true)
+  local path = sub(request, lineEnd + 1)
   local isSemaphore, result = sub(path, 1, 10) == "semaphore:", nil
   --@include quorum/uncontended
   if not result then
     if not lockShelf then
       lockShelf, permitShelf = defineOperations()
     end
+    local name, id, details = match(request, "^(%a+) (%S*) ([^\n]*)")
     local ok
     ok, result = pcall(operations[name], isSemaphore and permitShelf or lockShelf, path, id, details)
     if not ok then
@@ -51,8 +54,8 @@ for at = 4, #ARGV do
   results[at - 3] = result
 end
 
-if counter > storedCounter then
-  call("HSET", KEYS[1], "token", format("%d", counter))
+if counter ~= storedCounter then
+  call("HSET", KEYS[1], "token", counter)
 end
-results[#results + 1] = format("%d %d %d", micros, counter, born)
+results[#results + 1] = micros .. " " .. counter .. " " .. born
 return table.concat(results, "\n")

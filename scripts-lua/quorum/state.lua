@@ -1,52 +1,18 @@
--- The server's clock, the highest token that it has heard of, and since when its data can be trusted.
+-- The server's clock, the highest token that it has heard of, and since when its data can be trusted. They stay text
+-- where they can, since reading and writing a number is slow.
 
 local time = call("TIME")
-local micros = time[1] * 1000000 + time[2]
-local now = math.floor(micros / 1000)
-local nowText = format("%d", now)
+local micros = time[1] .. sub("00000", #time[2]) .. time[2]
+local nowText = sub(micros, 1, -4)
 
 local state = call("HMGET", KEYS[1], "token", "born", "run")
-local storedCounter = tonumber(state[1] or "0")
-local counter, born, run = storedCounter, tonumber(state[2] or "0"), state[3]
+local storedCounter = state[1] or "0"
+local counter, born, run = storedCounter, state[2] or "0", state[3]
 
--- The run id and a lower bound on the uptime. Where INFO is forbidden, the first caller's id names the server.
-local function describeProcess()
-  local info = redis.pcall("INFO", "server")
-  if type(info) ~= "string" then
-    return run or ARGV[1] .. format("%d", micros), 0
-  end
-  return match(info, "run_id:(%x+)"), math.max(match(info, "uptime_in_seconds:(%d+)") - 1, 0) * 1000
-end
-
--- Tokens never outrun the clock, so starting from it keeps them above any that were forgotten.
-local function startAfresh(runId, age)
-  counter, born, run = math.max(counter, micros), now - age, runId
-  call("HSET", KEYS[1], "format", "1", "run", run, "born", format("%d", born))
-end
-
-if not run and sub(ARGV[4], 1, 5) ~= "hello" then
-  startAfresh(describeProcess(), 0)
+local function isAboveCounter(token)
+  return #token > #counter or (#token == #counter and token > counter)
 end
 
 local function raiseCounter(ceiling)
-  counter = math.max(counter, tonumber(ceiling))
-end
-
--- The first operation on every connection.
--- Result  the server's identity
-function operations.hello()
-  if ARGV[2] ~= "0" then
-    -- Longer than TCP goes on resending. The DEL lets the script write even when memory is full.
-    call("DEL", KEYS[2])
-    call("SET", KEYS[2], ARGV[2], "PX", "1200000")
-  end
-  local runId, uptime = describeProcess()
-  if runId ~= run then
-    startAfresh(runId, uptime)
-  end
-  return run
-end
-
-function operations.ping()
-  return "pong"
+  counter = isAboveCounter(ceiling) and ceiling or counter
 end

@@ -38,7 +38,7 @@ function operations.take(shelf, path, id, details)
 
   if slots and (not first or first.id == id or tonumber(ticket) < first.ticket) then
     shelf.put(path, id, writeRecord(id, slots, token, tasks, nowText, holder), lease)
-    local freshness = tonumber(token) > counter and " fresh" or " stale"
+    local freshness = isAboveCounter(token) and " fresh" or " stale"
     raiseCounter(ceiling)
     if first then
       leaveLine(path, id, ticket)

@@ -1,16 +1,18 @@
 -- Taking and releasing a lock that nobody else wants, just as take.lua and release.lua would.
 
-if not isSemaphore and (name == "take" or name == "release") and call("EXISTS", root .. "line:" .. path) == 0 then
-  local key = lockKey(path)
-  if name == "take" then
-    local lease, token, ceiling, tasks, holder = match(details, "^%d+ %a+ 1 1 0 (%d+) (%d+) (%d+) (%d+) (.*)")
+if run and not isSemaphore then
+  local id, lease, token, ceiling, tasks, holder =
+    match(request, "^take (%S+) %d+ %a+ 1 1 0 (%d+) (%d+) (%d+) (%d+) ([^\n]*)")
+  local released = not id and match(request, "^release (%S+ )")
+  local key = (id or released) and call("EXISTS", root .. "line:" .. path) == 0 and lockKey(path)
+  if key and id then
     local reply = redis.pcall("SET", key, writeRecord(id, "0", token, tasks, nowText, holder), "NX", "PX", lease)
     if reply and not reply.err then
-      result = tonumber(token) > counter and "yes -1 0 fresh" or "yes -1 0 stale"
+      result = isAboveCounter(token) and "yes -1 0 fresh" or "yes -1 0 stale"
       raiseCounter(ceiling)
     end
-  else
+  elseif key then
     local value = redis.pcall("GET", key)
-    result = type(value) == "string" and sub(value, 1, #id + 1) == id .. " " and call("DEL", key) and "yes"
+    result = type(value) == "string" and sub(value, 1, #released) == released and call("DEL", key) and "yes"
   end
 end

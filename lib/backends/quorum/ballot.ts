@@ -130,6 +130,8 @@ export async function loadVote({ members }: Quorum): Promise<Vote> {
     },
   }));
   const redlock = new Voter(adapters as unknown as Redlock.CompatibleRedisClient[], { retryCount: 0, driftFactor: 0 });
+  // Claims have ids of their own, and the package would draw random bytes for each vote.
+  Object.assign(redlock, { _random: () => "" });
   return (ballot) =>
     new Promise((resolve) => void redlock.lock(ballot as unknown as string, NO_EXPIRY, (error) => resolve(!error)));
 }
