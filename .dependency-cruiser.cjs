@@ -1,5 +1,5 @@
 // Imports run one way: coordinator → primitives → engine → backend.ts ← backends.
-const shared = "backend\\.ts|errors\\.ts";
+const shared = "collections/|backend\\.ts|errors\\.ts";
 const layer = (name, from, allowed) => ({
   name,
   severity: "error",

@@ -64,7 +64,7 @@ await build({
   ...common,
   entryPoints: [
     ...shared,
-    ...onDemand.map(({ exports: _, ...entry }) => entry),
+    ...onDemand.map((entry) => ({ out: entry.out, in: entry.in })),
     { out: "opentelemetry", in: "lib/opentelemetry.ts" },
     { out: "cli", in: "lib/cli/main.ts" },
     { out: "guardian", in: "lib/cli/guardian-main.ts" },

@@ -1,9 +1,9 @@
 import type { Grant, Verdict } from "../backend.js";
+import type { Place } from "../collections/queue.js";
 import type { Claim } from "./claim.js";
 import type { Lane } from "./lane.js";
 import { safetyMargin } from "./lease.js";
 import { Line } from "./line.js";
-import type { Place } from "./queue.js";
 import { errorAbout, formatDuration } from "./request.js";
 import { now } from "./schedule.js";
 

@@ -1,5 +1,6 @@
 import type { EventEmitter } from "eventemitter3";
 import type { Backend, Kind, Listener, Mode, Resource, Snapshot } from "../backend.js";
+import { BusyMap } from "../collections/busy-map.js";
 import { CoordinatorError } from "../errors.js";
 import { Aborts } from "./aborts.js";
 import type { Bid } from "./bid.js";
@@ -24,10 +25,10 @@ export class Engine {
   readonly #backend: Backend;
   readonly schedule = new Schedule();
   readonly aborts = new Aborts();
-  readonly claims = new Map<number, Claim>();
+  readonly claims = new BusyMap<number, Claim>();
   /** The lanes that tasks can share, and the lines, by their target's key. */
-  readonly lanes = new Map<string, Lane>();
-  readonly lines = new Map<string, Line>();
+  readonly lanes = new BusyMap<string, Lane>();
+  readonly lines = new BusyMap<string, Line>();
   /** Outermost holds that have not ended. */
   holding = 0;
   /** Closing has reached its last step, in which nothing is tried twice. */

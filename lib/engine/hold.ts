@@ -1,11 +1,11 @@
 import { addAbortListener } from "node:events";
 import type { Mode } from "../backend.js";
+import { type Place, Queue } from "../collections/queue.js";
 import type { CoordinatorError } from "../errors.js";
 import { leaseOf } from "./arguments.js";
 import type { AcquisitionEvent } from "./events.js";
 import type { Lease } from "./lease.js";
 import { detached, type Owned, runAsOwner } from "./ownership.js";
-import { type Place, Queue } from "./queue.js";
 import { errorAbout, naming } from "./request.js";
 import { now } from "./schedule.js";
 import type { Waiter, WaitingRoom } from "./waiter.js";

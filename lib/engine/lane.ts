@@ -1,11 +1,11 @@
 import type { Grant, Offers, Resource, Withdrawn } from "../backend.js";
+import { type Place, Queue } from "../collections/queue.js";
 import type { CoordinatorError } from "../errors.js";
 import { Bid } from "./bid.js";
 import { Claim } from "./claim.js";
 import type { Engine } from "./engine.js";
 import { TaskHold } from "./hold.js";
 import { Lease } from "./lease.js";
-import { type Place, Queue } from "./queue.js";
 import type { Target } from "./request.js";
 import { now } from "./schedule.js";
 import type { Waiter } from "./waiter.js";

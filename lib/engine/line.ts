@@ -1,6 +1,6 @@
+import { type Place, Queue } from "../collections/queue.js";
 import type { Bid } from "./bid.js";
 import type { Engine } from "./engine.js";
-import { type Place, Queue } from "./queue.js";
 import type { Target } from "./request.js";
 import { now, type Timed } from "./schedule.js";
 

@@ -1,3 +1,4 @@
+import type { Place } from "../collections/queue.js";
 import { hasCode } from "../errors.js";
 import type { Claim } from "./claim.js";
 import type { Engine } from "./engine.js";
@@ -5,7 +6,6 @@ import type { AcquisitionEvent } from "./events.js";
 import type { TaskHold } from "./hold.js";
 import { Lane } from "./lane.js";
 import type { Gain } from "./ownership.js";
-import type { Place } from "./queue.js";
 import { naming, type Target, type Terms, type Wish } from "./request.js";
 import { now, type Timed } from "./schedule.js";
 

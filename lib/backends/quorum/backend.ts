@@ -10,6 +10,7 @@ import type {
   Withdrawal,
   Withdrawn,
 } from "../../backend.js";
+import { BusyMap } from "../../collections/busy-map.js";
 import { hasCode, invalid } from "../../errors.js";
 import { Claims } from "./claims.js";
 import { evict, inspect, scan } from "./inspection.js";
@@ -31,7 +32,7 @@ export class QuorumBackend implements Backend {
   readonly counters = undefined;
   private readonly quorum: Quorum;
   private readonly claims: Claims;
-  private readonly stakes = new Map<number, Stake>();
+  private readonly stakes = new BusyMap<number, Stake>();
   private readonly unlabelled: string;
 
   constructor(

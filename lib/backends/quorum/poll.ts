@@ -1,3 +1,4 @@
+import { type Place, Queue } from "../../collections/queue.js";
 import type { Answer, Member, Request } from "./member.js";
 
 /** How long the other servers are waited for once the outcome is known. */
@@ -14,6 +15,8 @@ export function count(answers: Answers, word?: string): number {
 
 /** Collects one answer from each server. A dead or silent minority delays it by `PATIENCE` at most, and only once. */
 export class Poll {
+  deadline = 0;
+  place: Place<Poll> | undefined;
   private readonly answers: (Answer | undefined)[];
   private closed = false;
 
@@ -58,18 +61,20 @@ export class Poll {
 export class Polls {
   /** Open polls that some server could not answer. */
   readonly shortHanded = new Set<Poll>();
-  private readonly deadlines = new Map<Poll, number>();
+  private readonly watched = new Queue<Poll>();
   private timer: NodeJS.Timeout | undefined;
 
   constructor(readonly members: readonly Member[]) {}
 
   watch(poll: Poll): void {
-    if (!this.deadlines.has(poll)) this.deadlines.set(poll, performance.now() + PATIENCE);
+    if (poll.place) return;
+    poll.deadline = performance.now() + PATIENCE;
+    poll.place = this.watched.push(poll);
     if (!this.timer) this.checkIn(PATIENCE);
   }
 
   forget(poll: Poll): void {
-    this.deadlines.delete(poll);
+    if (poll.place) this.watched.remove(poll.place);
     this.shortHanded.delete(poll);
   }
 
@@ -85,8 +90,8 @@ export class Polls {
 
   private readonly check = (now: number): void => {
     this.timer = undefined;
-    for (const [poll, deadline] of this.deadlines) {
-      if (deadline > now) return this.checkIn(deadline - now);
+    for (let poll = this.watched.first; poll; poll = this.watched.first) {
+      if (poll.deadline > now) return this.checkIn(poll.deadline - now);
       poll.giveUp();
     }
   };

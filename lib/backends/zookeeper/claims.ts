@@ -1,6 +1,7 @@
 // Attempts, renews and withdraws this process's claims, and passes on what the server says about them.
 import { posix } from "node:path";
 import type { BackendContext, Claim, Listener, Verdict, Withdrawal, Withdrawn } from "../../backend.js";
+import { BusyMap } from "../../collections/busy-map.js";
 import { CoordinatorError } from "../../errors.js";
 import type { Address } from "./address.js";
 import type { Operation } from "./batcher.js";
@@ -21,8 +22,8 @@ export class Claims {
   readonly janitor: Janitor;
   readonly keeper: Keeper;
   readonly listener: Listener;
-  readonly #tickets = new Map<number, Ticket>();
-  readonly #directories = new Map<string, Directory>();
+  readonly #tickets = new BusyMap<number, Ticket>();
+  readonly #directories = new BusyMap<string, Directory>();
 
   constructor(address: Address, context: BackendContext) {
     this.listener = context.listener;
