@@ -103,6 +103,10 @@ export class Primary implements Link {
     });
   }
 
+  cork(): void {
+    this.session.cork();
+  }
+
   /** WAIT blocks its connection, so one is out at a time and later callers share the next. */
   replicated(): Promise<boolean> {
     if (!this.wait) {

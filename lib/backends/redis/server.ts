@@ -11,6 +11,8 @@ export interface Link {
   readonly publishCommand: "PUBLISH" | "SPUBLISH";
   /** Runs the script, and calls back later. The arguments start with the number of keys. */
   evaluate(args: string[], done: (reply: string) => void, failed: (error: Error) => void): void;
+  /** What is sent until the tick queue has drained goes out in one write. */
+  cork?(): void;
   /** Whether enough replicas have everything that was sent before this call. */
   replicated(): Promise<boolean>;
   /** Ends the connection, after a reply that shows that this server is no longer the primary. */

@@ -83,6 +83,13 @@ export class Session {
     this.expect({ name: command[0], done, failed });
   }
 
+  cork(): void {
+    const socket = this.client.stream;
+    if (socket.writableCorked) return;
+    socket.cork();
+    process.nextTick(() => socket.uncork());
+  }
+
   end(error: unknown): void {
     if (this.ended) return;
     const cause = withoutSecrets(error);

@@ -79,7 +79,7 @@ export class Shard {
     if (this.alone && this.inFlight === 0) return this.flush();
     this.flushDue = true;
     // While Redis has work, what the rest of this turn's callbacks ask for can share the call.
-    if (this.inFlight === 0) process.nextTick(this.flush);
+    if (this.inFlight === 0) process.nextTick(this.flushWithOthers);
     else setImmediate(this.flush);
   }
 
@@ -141,6 +141,12 @@ export class Shard {
       start = index + 1;
       weight = 0;
     }
+  };
+
+  /** A Cluster primary has many shards. The cork is out again before any promise settles, so no task enters behind it. */
+  private readonly flushWithOthers = (): void => {
+    if (this.topology.tags.length > 1) this.link?.cork?.();
+    this.flush();
   };
 
   private send(link: Link, batch: Operation[], sentAt: number): void {
