@@ -22,6 +22,12 @@ export class CoordinatorError extends Error {
     this.code = code;
     this.primitive = details.primitive;
   }
+
+  /** @internal A back end that is loaded on demand has its own copy of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== CoordinatorError) return super[Symbol.hasInstance](value);
+    return value instanceof Error && value.name === "CoordinatorError";
+  }
 }
 
 export function hasCode(error: unknown, code: ErrorCode): error is CoordinatorError {

@@ -35,11 +35,7 @@ const onDemand = [
   { out: "quorum", in: "lib/backends/quorum/index.ts", exports: "createQuorumBackend" },
   { out: "mock", in: "lib/backends/redis/mock.ts", exports: "createMock" },
 ];
-// These have classes or state of which there must be one copy.
-const shared = [
-  { out: "index", in: "lib/index.ts" },
-  { out: "errors", in: "lib/errors.ts" },
-];
+const main = { out: "index", in: "lib/index.ts" };
 
 const builtSeparately = {
   name: "built-separately",
@@ -50,8 +46,8 @@ const builtSeparately = {
     }));
     bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
       const isImported = (entry) => resolve(entry.in) === resolve(resolveDir, path.replace(/js$/, "ts"));
-      const [single, lazy] = [shared.find(isImported), onDemand.find(isImported)];
-      if (single) return { path: `./${single.out}.cjs`, external: true };
+      if (isImported(main)) return { path: "./index.cjs", external: true };
+      const lazy = onDemand.find(isImported);
       return lazy && { path: lazy.out, namespace: "on-demand", pluginData: lazy.exports };
     });
     bundler.onLoad({ filter: /./, namespace: "on-demand" }, ({ path, pluginData: name }) => ({
@@ -63,7 +59,7 @@ const builtSeparately = {
 await build({
   ...common,
   entryPoints: [
-    ...shared,
+    main,
     ...onDemand.map((entry) => ({ out: entry.out, in: entry.in })),
     { out: "opentelemetry", in: "lib/opentelemetry.ts" },
     { out: "cli", in: "lib/cli/main.ts" },

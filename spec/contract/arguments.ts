@@ -1,5 +1,6 @@
 import { expect } from "chai";
-import { failsWith, mustNotRun } from "../support/expect.js";
+import { CoordinatorError } from "lock-coordinator";
+import { failsWith, failure, mustNotRun } from "../support/expect.js";
 import type { Specs } from "../support/specs.js";
 import { variantsFor, withHold } from "./variants.js";
 
@@ -88,6 +89,14 @@ export function argumentSpecs(spec: Specs): void {
     await refuses([...BAD_DURATIONS, 0, -1], (commandTimeout) => open({ commandTimeout }));
     await refuses([42, {}], (prefix) => open({ prefix }));
     await refuses([-1, 1.5, "all"], (replicas) => open({ replicas }));
+  });
+
+  spec("raises errors that instanceof tells from a program's own", async ({ a }) => {
+    class Own extends CoordinatorError {}
+    const raised = await failure(a.getSemaphore("x").acquire());
+    const errors = [raised, new Own("CLOSED", ""), new Error("other"), null];
+    expect(errors.map((error) => error instanceof CoordinatorError)).to.eql([true, true, false, false]);
+    expect(errors.map((error) => error instanceof Own)).to.eql([false, true, false, false]);
   });
 
   if (!spec.has("redisson")) {

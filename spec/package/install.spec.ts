@@ -112,6 +112,7 @@ describe("The installed package", () => {
         const loaded = await node("loaded.cjs", source);
         expect(loaded).to.include("node_modules/ioredis/");
         expect(loaded).not.to.match(/node-zookeeper-client|redlock|bluebird|ioredis-mock|opentelemetry\/api|commander/);
+        expect(loaded).not.to.match(/dist.(zookeeper|quorum|mock)\.cjs/);
       });
 
       it("names the install command when ZooKeeper's client is missing", async () => {
