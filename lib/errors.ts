@@ -25,7 +25,8 @@ export class CoordinatorError extends Error {
 
   /** @internal A back end that is loaded on demand has its own copy of this class. */
   static override [Symbol.hasInstance](value: unknown): boolean {
-    if (this !== CoordinatorError) return super[Symbol.hasInstance](value);
+    const isSubclass = Object.getPrototypeOf(this) !== Error;
+    if (isSubclass) return super[Symbol.hasInstance](value);
     return value instanceof Error && value.name === "CoordinatorError";
   }
 }

@@ -97,6 +97,7 @@ export function argumentSpecs(spec: Specs): void {
     const errors = [raised, new Own("CLOSED", ""), new Error("other"), null];
     expect(errors.map((error) => error instanceof CoordinatorError)).to.eql([true, true, false, false]);
     expect(errors.map((error) => error instanceof Own)).to.eql([false, true, false, false]);
+    expect((raised as Error).constructor.name).to.equal("CoordinatorError");
   });
 
   if (!spec.has("redisson")) {
