@@ -1,4 +1,5 @@
 import type { Redis } from "ioredis";
+import { corkForTick } from "../cork.js";
 import { bareCopy } from "./client.js";
 import { encode, takeOver } from "./wire.js";
 
@@ -84,10 +85,7 @@ export class Session {
   }
 
   cork(): void {
-    const socket = this.client.stream;
-    if (socket.writableCorked) return;
-    socket.cork();
-    process.nextTick(() => socket.uncork());
+    corkForTick(this.client.stream);
   }
 
   end(error: unknown): void {

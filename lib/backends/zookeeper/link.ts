@@ -2,6 +2,7 @@
 // restores watches by itself, and each of those can hang for good. So a client serves one connection and no more.
 import type { Socket } from "node:net";
 import type * as ZooKeeper from "node-zookeeper-client";
+import { corkForTick } from "../cork.js";
 import { Batcher, type Operation, type Reply } from "./batcher.js";
 import type { Server } from "./address.js";
 
@@ -213,7 +214,7 @@ export class Link {
     return new Promise((resolve, reject) => {
       if (this.#loss) return reject(this.#loss);
       const sentAt = performance.now();
-      this.#cork();
+      corkForTick(this.#socket!);
       send((refusal, value) => {
         if (refusal && /^(SESSION_EXPIRED|CONNECTION_LOSS)$/.test(refusal.reason))
           this.drop(new LinkLost(refusal.reason));
@@ -225,12 +226,5 @@ export class Link {
       });
       this.#pending.add(reject);
     });
-  }
-
-  #cork(): void {
-    const socket = this.#socket!;
-    if (socket.writableCorked) return;
-    socket.cork();
-    process.nextTick(() => socket.uncork());
   }
 }
